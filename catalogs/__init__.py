@@ -1,0 +1,1 @@
+"""Data only: small published tables and the registry of releases."""

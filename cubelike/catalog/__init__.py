@@ -1,0 +1,1 @@
+"""Catalogues: named releases, users' tables and their covariances."""

@@ -1,0 +1,29 @@
+"""The ``cubelike`` program: gathers the commands and turns a user's mistake into one message."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from cubelike.cli import commands
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def cubelike() -> None:
+    """Supernova cosmology on likelihood cubes, with chi-square and median statistics."""
+
+
+for module in pkgutil.iter_modules(commands.__path__):
+    app.command(module.name)(importlib.import_module(f"{commands.__name__}.{module.name}").command)
+
+
+def main() -> None:
+    """Run the command line."""
+    try:
+        app()
+    except (ValueError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise SystemExit(1) from None

@@ -1,0 +1,1 @@
+"""Parameter grids and the lazy cubes computed over them."""

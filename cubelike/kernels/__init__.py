@@ -1,0 +1,1 @@
+"""Numerics on bare arrays. Nothing here knows xarray or dask."""

@@ -1,0 +1,1 @@
+"""Median statistics of plain measurements."""

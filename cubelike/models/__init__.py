@@ -1,0 +1,1 @@
+"""Models as hypotheses: automatic grids and posterior model probabilities."""

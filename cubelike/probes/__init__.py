@@ -1,0 +1,1 @@
+"""CMB and BAO likelihoods that multiply into a cube."""

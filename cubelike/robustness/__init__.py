@@ -1,0 +1,1 @@
+"""Mocks, coverage and diagnostics: does a result survive its assumptions?"""

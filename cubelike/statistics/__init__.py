@@ -1,0 +1,1 @@
+"""The labels of the ``statistic`` axis, one module each."""

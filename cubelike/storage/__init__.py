@@ -1,0 +1,1 @@
+"""netCDF products: atomic, resumable saving and lazy opening."""

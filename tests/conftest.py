@@ -1,0 +1,24 @@
+"""Shared set-up: seeded Hypothesis, and the third-party releases where they are at hand."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick", max_examples=25, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+DATA = Path(os.environ.get("CUBELIKE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+os.environ["MPLBACKEND"] = "Agg"
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    """The folder of third-party releases, which `load_catalog` then reads in place."""
+    if not DATA.is_dir():
+        pytest.skip("needs the public releases: set CUBELIKE_DATA to the folder that holds them")
+    os.environ["CUBELIKE_DATA"] = str(DATA)
+    return DATA

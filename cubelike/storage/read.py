@@ -1,0 +1,93 @@
+"""Open a saved product, lazily."""
+
+from pathlib import Path
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from dask.base import tokenize
+
+from cubelike.storage import layout
+from cubelike.storage.atomic import PathLike
+from cubelike.storage.layout import ProductError
+from cubelike.storage.source import Source, StoredArray
+from cubelike.storage.tiles import BLOCK_CELLS, block_shape
+
+
+def open_cube(path: PathLike) -> xr.DataArray | xr.Dataset:
+    """Open a file that `save` wrote, as the DataArray or Dataset that was saved.
+
+    A DataArray is backed by dask, and so is each variable of a Dataset that is large or was lazy when
+    saved. The result keeps its values if the file is replaced later, and can be reduced on a cluster
+    whose workers cannot see the file. ``.close()``, or a ``with`` block, releases the file.
+
+    Raises
+    ------
+    OSError
+        If the file is missing. If it is truncated, foreign or of a newer format, the error is also a
+        ValueError.
+
+    Examples
+    --------
+    >>> import tempfile, cubelike as cl
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     cl.save(xr.DataArray([1.0, 2.0], dims="w"), f"{folder}/array.nc")
+    ...     with cl.open_cube(f"{folder}/array.nc") as array:
+    ...         array.chunks, float(array.sum())
+    (((2,),), 3.0)
+    """
+    file = Path(path).expanduser().resolve()
+    if not file.is_file():
+        raise FileNotFoundError(f"there is no file {path}; give a product that cubelike saved")
+    source = Source(file)
+    try:
+        result = _read(source)
+    except BaseException:
+        source.close()
+        raise
+    result.set_close(source.close)
+    return result
+
+
+def _read(source: Source) -> xr.DataArray | xr.Dataset:
+    try:
+        with source.opened() as file:
+            store = xr.backends.NetCDF4DataStore(file, lock=False)
+            dataset = xr.open_dataset(store, decode_timedelta=False, cache=False)
+            kind = layout.product_type(dataset, source.path)
+            for name, variable in dataset.variables.items():
+                if name in dataset.dims:
+                    continue
+                always = kind == "DataArray" and name in dataset.data_vars
+                if _is_plain(variable) and (
+                    always or variable.encoding.get("chunksizes") or variable.size > BLOCK_CELLS
+                ):
+                    variable.data = _lazy(source, str(name), variable)
+                else:
+                    variable.load()
+    except ProductError:
+        raise
+    except OSError as error:
+        if (error.errno or 0) > 0:  # the system's error, such as no permission; netCDF's are negative
+            raise
+        raise ProductError(
+            f"{source.path} is truncated, damaged or not a netCDF file ({error.strerror}); "
+            "give a product that cubelike saved, or copy or compute it again"
+        ) from None
+    return layout.decode(dataset, kind)
+
+
+def _is_plain(variable: xr.Variable) -> bool:
+    """Say whether the values are numbers that need no decoding."""
+    packed = {"scale_factor", "add_offset", "missing_value"} & set(variable.encoding)
+    return variable.dtype.kind in "biuf" and variable.size > 0 and not packed
+
+
+def _lazy(source: Source, name: str, variable: xr.Variable) -> da.Array:
+    tile = variable.encoding.get("chunksizes") or (1,) * variable.ndim
+    return da.from_array(
+        StoredArray(source, name, variable.shape, variable.dtype),
+        chunks=block_shape(variable.dims, variable.shape, tile),
+        name=f"open-{tokenize(source.token, name)}",
+        meta=np.empty((0,) * variable.ndim, variable.dtype),
+    )

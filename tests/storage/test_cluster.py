@@ -1,0 +1,132 @@
+"""Saving and reducing with real scheduler and worker processes, on loopback."""
+
+import os
+import signal
+import sys
+import time
+
+import dask
+import distributed
+import pytest
+import xarray as xr
+from synthetic import synthetic_cube
+
+import cubelike as cl
+
+
+@pytest.fixture
+def client(scheduler_address):
+    with distributed.Client(scheduler_address) as client:
+        client.wait_for_workers(2)
+        yield client
+
+
+@pytest.fixture
+def private(client, tmp_path):
+    """A folder that the workers cannot open anything in."""
+
+    def hide(folder):
+        import netCDF4
+
+        def check(event, arguments):
+            if event == "open" and str(arguments[0]).startswith(folder):
+                raise FileNotFoundError(arguments[0])
+
+        def dataset(path, *args, real=netCDF4.Dataset, **kwargs):
+            check("open", [path])
+            return real(path, *args, **kwargs)
+
+        sys.addaudithook(check)
+        netCDF4.Dataset = dataset
+
+    client.run(hide, str(tmp_path))
+    return tmp_path
+
+
+def local(obj):
+    return obj.compute(scheduler="synchronous")
+
+
+def saved(obj, path, **options):
+    cl.save(obj, path, **options)
+    with cl.open_cube(path) as opened:
+        return local(opened)
+
+
+@pytest.mark.parametrize("scheduler", ["threads", "synchronous", "processes"])
+def test_schedulers_of_one_machine(tmp_path, scheduler):
+    with dask.config.set(scheduler=scheduler):
+        xr.testing.assert_identical(saved(synthetic_cube(), tmp_path / "a.nc"), local(synthetic_cube()))
+
+
+def test_workers_need_not_see_the_disk(private):
+    cube = synthetic_cube(blocks=40)
+    xr.testing.assert_identical(saved(cube, private / "cube.nc"), local(cube))
+    opened = cl.open_cube(private / "cube.nc")
+    xr.testing.assert_identical(opened.max("w").compute(), local(cube.max("w")))
+    xr.testing.assert_identical(opened.isel(w=[5, 2]).compute(), local(cube.isel(w=[5, 2])))
+    xr.testing.assert_identical(saved(2 * opened, private / "cube.nc"), local(2 * cube))
+
+
+def test_workers_that_see_the_disk_read_it_themselves_until_the_file_changes(client, tmp_path):
+    cube, path = synthetic_cube(), tmp_path / "cube.nc"
+    cl.save(cube, path)
+    opened = cl.open_cube(path)
+    topics = set(client.get_events())
+    xr.testing.assert_identical(opened.min("w").compute(), local(cube.min("w")))
+    assert not [t for t, events in client.get_events().items() if t not in topics and "box" in str(events)]
+    cl.save(synthetic_cube(seed=1), path)
+    xr.testing.assert_identical(opened.max("w").compute(), local(cube.max("w")))
+
+
+def test_work_that_every_block_needs_is_done_once(client, tmp_path):
+    log = tmp_path / "calls"
+
+    def record(block):
+        with log.open("a") as file:
+            file.write(f"{block}\n")
+
+    cube = synthetic_cube(record, blocks=40, seed=2)
+    result = saved(cube - cube.max(), tmp_path / "a.nc", progress=lambda *_: time.sleep(0.005))
+    assert sorted(map(int, log.read_text().split())) == list(range(40))
+    xr.testing.assert_identical(result, local(cube - cube.max()))
+
+
+def test_a_persisted_cube_is_saved_and_stays_persisted(client, tmp_path):
+    cube = synthetic_cube(blocks=30).persist()
+    expected = local(synthetic_cube(blocks=30))
+    xr.testing.assert_identical(saved(cube, tmp_path / "a.nc"), expected)
+    xr.testing.assert_identical(saved(cube + 1, tmp_path / "a.nc"), expected + 1)
+    xr.testing.assert_identical(cube.compute(), expected)
+
+
+def test_a_slow_disk_does_not_fill_the_workers(client, tmp_path):
+    held = []
+
+    def slow(done, total):
+        time.sleep(0.005)
+        held.append(len(client.who_has()))
+
+    cl.save(synthetic_cube(blocks=100, seed=3), tmp_path / "a.nc", progress=slow)
+    assert 0 < max(held) <= 16  # two batches of four, and those that are just being let go
+
+
+def test_a_failing_block_is_reported_and_the_rest_resumes(client, tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        cl.save(synthetic_cube(lambda block: 1 / (block - 30), blocks=40, seed=4), tmp_path / "a.nc")
+    reports, cube = [], synthetic_cube(blocks=40, seed=4)
+    with dask.config.set(scheduler="threads"):
+        result = saved(cube, tmp_path / "a.nc", progress=lambda done, _: reports.append(done))
+    assert reports[0] >= 20
+    xr.testing.assert_identical(result, local(cube))
+
+
+def test_a_worker_killed_in_mid_run(client, tmp_path):
+    victim = min(client.run(os.getpid).values())
+    cube = synthetic_cube(lambda _: time.sleep(0.01), blocks=40, seed=5)
+    cube = cube - cube.isel(omega_m=1, w=1, drop=True)  # with a shared result, which may be lost too
+    result = saved(
+        cube, tmp_path / "a.nc", progress=lambda done, _: done == 10 and os.kill(victim, signal.SIGKILL)
+    )
+    assert victim not in client.run(os.getpid).values()
+    xr.testing.assert_identical(result, local(cube))

@@ -1,0 +1,238 @@
+"""Saving then opening is the identity, for every shape of result."""
+
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import dask
+import dask.array as da
+import netCDF4
+import numpy as np
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+from synthetic import Counted, synthetic_cube
+
+import cubelike as cl
+from cubelike.storage import tiles
+from cubelike.version import FORMAT_VERSION
+
+
+def round_trip(obj, path):
+    cl.save(obj, path)
+    with cl.open_cube(path) as opened:
+        assert type(opened) is type(obj)
+        opened = opened.compute()
+    xr.testing.assert_identical(opened, obj.compute())
+    return opened
+
+
+@given(st.data())
+def test_any_array_and_chunking(tmp_path, data):
+    dtype = data.draw(st.sampled_from(["f8", "f4", "i8", "u1", "bool", ">f8"]))
+    values = data.draw(hnp.arrays(dtype, hnp.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=5)))
+    array = xr.DataArray(values, name=data.draw(st.sampled_from([None, "x", "dim_0", "a b/c"])))
+    if data.draw(st.booleans()):
+        array = array.chunk({dim: data.draw(st.integers(1, 5)) for dim in array.dims})
+    assert round_trip(array, tmp_path / "a.nc").dtype == values.dtype.newbyteorder("=")
+
+
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()
+
+
+@given(
+    st.dictionaries(
+        st.sampled_from(["cuts", "bins", "probes", "h0", "history", "source"]),
+        SCALARS | st.lists(SCALARS, max_size=3) | st.dictionaries(st.text(), SCALARS, max_size=2),
+    )
+)
+def test_any_attributes(tmp_path, attrs):
+    array = xr.DataArray([1.0], dims="x", name="a", attrs=attrs)
+    round_trip(array, tmp_path / "a.nc")
+    round_trip(xr.Dataset({"a": array}, attrs=attrs), tmp_path / "a.nc")
+
+
+def test_catalogue_with_awkward_columns(tmp_path):
+    columns = {
+        "name": ("sn", ["1997ff", "", "SN Réfsdal"]),
+        "votes": ("sn", [True, False, True]),
+        "log(M/Msun)": ("sn", [9.0, np.nan, 9.969209968386869e36]),  # the last is netCDF's default fill
+        "#obs": ("sn", [1, 2, 3], {"units": "days"}),
+        "covariance": (("sn", "sn_other"), np.eye(3)),
+    }
+    coords = {"sn": [4, 7, 9], "sn_other": [4, 7, 9], "host type": ("sn", ["E", "Sa", "Irr"]), "h0": 70.0}
+    opened = round_trip(xr.Dataset(columns, coords, {"bins": np.array([3])}), tmp_path / "sne.nc")
+    assert opened.votes.dtype == bool
+
+
+def test_small_variables_of_a_dataset_are_ready_to_index_with(tmp_path):
+    cl.save(xr.Dataset({"z": ("sn", [0.1, 0.5])}), tmp_path / "sne.nc")
+    sne = cl.open_cube(tmp_path / "sne.nc")
+    assert sne.isel(sn=sne.z > 0.2).z.item() == 0.5
+
+
+def test_cube_opens_lazily_and_in_plain_xarray(tmp_path):
+    cube = synthetic_cube()
+    round_trip(cube, tmp_path / "cube.nc")
+    assert os.listdir(tmp_path) == ["cube.nc"]
+    with dask.config.set(scheduler=lambda *args, **kwargs: pytest.fail("opening computed")):
+        assert cl.open_cube(tmp_path / "cube.nc").chunksizes["statistic"] == (2,)
+    with xr.open_dataarray(tmp_path / "cube.nc") as plain:
+        xr.testing.assert_identical(plain, cube)
+
+
+def test_large_array_in_memory_is_tiled(tmp_path):
+    array = xr.DataArray(np.random.default_rng(0).random((130, 101, 90)), name="a")
+    round_trip(array, tmp_path / "a.nc")
+    with netCDF4.Dataset(tmp_path / "a.nc") as file:
+        assert max(file["a"].chunking()) <= 45
+    assert array.chunks is None
+
+
+def test_saves_again_after_concat_sel_and_arithmetic(tmp_path):
+    cl.save(synthetic_cube().sel(statistic=["chi2"]), tmp_path / "a.nc")
+    longer = synthetic_cube().sel(statistic=["binned_median"])
+    for opener in (cl.open_cube, xr.open_dataarray):
+        with opener(tmp_path / "a.nc") as cube:
+            joined = xr.concat([cube, longer], "statistic", coords="minimal", compat="equals")
+            for changed in (joined, cube.sel(w=-1), cube.isel(w=[3, 1]), 2 * cube + 1, cube > -1):
+                round_trip(changed, tmp_path / "b.nc")
+
+
+def test_saving_onto_the_opened_file_leaves_the_opened_cube_as_it_was(tmp_path):
+    path, cube = tmp_path / "cube.nc", synthetic_cube()
+    cl.save(cube, path)
+    opened = cl.open_cube(path)
+    cl.save(opened + 1, path)
+    xr.testing.assert_equal(cl.open_cube(path), cube + 1)
+    xr.testing.assert_equal(opened, cube)
+    opened.close()
+    with pytest.raises(OSError, match="has changed since it was opened"):
+        opened.compute()
+
+
+def test_one_file_opened_many_times_and_from_many_threads(tmp_path):
+    cube = synthetic_cube()
+    cl.save(cube, tmp_path / "shared.nc")
+    kept = cl.open_cube(tmp_path / "shared.nc")
+
+    def work(number):
+        with cl.open_cube(tmp_path / "shared.nc") as opened:
+            round_trip(opened + number, tmp_path / f"{number}.nc")
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(8)))
+    xr.testing.assert_identical(kept, cube)
+
+
+def test_variables_that_share_work_compute_it_once(tmp_path):
+    counted = Counted()
+    cube = synthetic_cube(counted)
+    status = xr.where(cube.max(["omega_m", "w"]) > 0, "ok", "low")
+    shared = xr.Dataset({"a": cube.max("w"), "b": cube.min("omega_m"), "c": cube, "d": cube})
+    for result in (shared, shared.assign_coords(status=status)):
+        counted.calls.clear()
+        cl.save(result, tmp_path / "a.nc")
+        assert len(counted.calls) == cube.data.npartitions
+        xr.testing.assert_identical(cl.open_cube(tmp_path / "a.nc"), result)
+
+
+def test_a_slice_reads_only_its_own_cells(tmp_path, monkeypatch):
+    from cubelike.storage.source import Source
+
+    cl.save(synthetic_cube(), tmp_path / "cube.nc")
+    sizes, read = [], Source.read
+    monkeypatch.setattr(Source, "read", lambda *args: sizes.append((part := read(*args)).size) or part)
+    piece = cl.open_cube(tmp_path / "cube.nc").sel(w=-1).compute()
+    assert sum(sizes) == piece.size
+
+
+INDEXERS = st.integers(-20, 19) | st.slices(20) | st.lists(st.integers(-20, 19), max_size=3)
+
+
+@given(st.fixed_dictionaries({}, optional={"omega_m": INDEXERS, "w": INDEXERS}))
+def test_any_selection_from_a_file(tmp_path, selection):
+    cube = synthetic_cube().compute()
+    cl.save(cube, tmp_path / "cube.nc")
+    xr.testing.assert_identical(cl.open_cube(tmp_path / "cube.nc").isel(selection), cube.isel(selection))
+
+
+@given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0")), max_size=3), st.booleans())
+def test_any_labels(tmp_path, labels, as_objects):
+    labels = np.array(labels, dtype=object if as_objects else str)
+    round_trip(xr.Dataset({"name": ("sn", labels)}, {"model": labels, "status": "ok"}), tmp_path / "a.nc")
+
+
+def test_link_and_permissions_are_kept(tmp_path):
+    real, link = tmp_path / "real.nc", tmp_path / "link.nc"
+    real.touch(0o640)
+    link.symlink_to(real)
+    round_trip(synthetic_cube(), link)
+    assert link.is_symlink()
+    assert real.stat().st_mode & 0o777 == 0o640
+
+
+@given(st.lists(st.tuples(st.integers(1, 3000), st.integers(1, 3000)), min_size=1, max_size=5))
+def test_tiles_are_small_and_pad_little(axes):
+    shape = tuple(length for length, _ in axes)
+    chunks = tuple(da.core.normalize_chunks(size, (length,))[0] for length, size in axes)
+    tile = tiles.tile_shape(tuple(range(len(axes))), chunks)
+    assert np.prod(tile, dtype=float) <= tiles.TILE_CELLS
+    assert tiles.stored_cells(shape, tile) <= 1.04 ** len(axes) * np.prod(shape, dtype=float)
+
+
+class TestRefusals:
+    @pytest.fixture
+    def product(self, tmp_path):
+        cl.save(synthetic_cube(), tmp_path / "cube.nc")
+        return tmp_path / "cube.nc"
+
+    @pytest.mark.parametrize("kept", [0, 0.001, 0.5, 0.999])
+    def test_truncated(self, product, kept):
+        os.truncate(product, int(kept * product.stat().st_size))
+        with pytest.raises(OSError, match=r"cube\.nc is truncated"):
+            cl.open_cube(product)
+
+    def test_foreign(self, tmp_path):
+        (tmp_path / "text.nc").write_text("z mu\n" * 500)
+        with pytest.raises(ValueError, match="not a netCDF file"):
+            cl.open_cube(tmp_path / "text.nc")
+        xr.Dataset({"sst": ("x", [1.0])}).to_netcdf(tmp_path / "ocean.nc")
+        with pytest.raises(ValueError, match="not a cubelike product"):
+            cl.open_cube(tmp_path / "ocean.nc")
+        with pytest.raises(FileNotFoundError, match="no file"):
+            cl.open_cube(tmp_path / "missing.nc")
+
+    def test_newer_format(self, product):
+        with netCDF4.Dataset(product, "a") as file:
+            file.format_version = FORMAT_VERSION + 1
+        with pytest.raises(ValueError, match=r"newer format.*upgrade cubelike"):
+            cl.open_cube(product)
+
+    def test_a_slice_that_plain_xarray_wrote_is_no_foreign_file(self, product, tmp_path):
+        with xr.open_dataarray(product) as plain:
+            plain.sel(w=-1).to_netcdf(tmp_path / "slice.nc")
+        xr.testing.assert_identical(cl.open_cube(tmp_path / "slice.nc"), synthetic_cube().sel(w=-1))
+
+    def test_what_cannot_be_saved_leaves_nothing(self, tmp_path):
+        cube = synthetic_cube()
+        for bad, message in [
+            ([1, 2], "cannot save a list"),
+            (cube.assign_attrs(prior=object()), "attribute 'prior'"),
+            (cube.stack(cell=["omega_m", "w"]), "MultiIndex"),
+        ]:
+            with pytest.raises(ValueError, match=message):
+                cl.save(bad, tmp_path / "a.nc")
+        with pytest.raises(OSError, match="no folder"):
+            cl.save(cube, tmp_path / "missing" / "a.nc")
+        with pytest.raises(OSError, match="is a folder"):
+            cl.save(cube, tmp_path)
+        assert os.listdir(tmp_path) == []
+
+    def test_more_than_the_disk_holds(self, tmp_path):
+        side = int(shutil.disk_usage(tmp_path).free ** 0.5)
+        with pytest.raises(OSError, match=r"needs .* GB, and its disk has"):
+            cl.save(xr.DataArray(da.zeros((side, side), chunks=2048)), tmp_path / "huge.nc")
+        assert os.listdir(tmp_path) == []

@@ -6,6 +6,7 @@ resumed run keeps only the blocks that still match, so the order in which writes
 matter.
 """
 
+import shutil
 import struct
 import zlib
 from collections.abc import Iterator
@@ -31,6 +32,9 @@ _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _MASK = b"PARTIAL\n"  # stands in for the signature, so that no netCDF reader opens the file
 _RECORD = struct.Struct("<QI")  # a block's number and CRC-32
 
+_unclosed: list[Any] = []
+"""Files that HDF5 would not close, because their disk was full. The next save tries again."""
+
 
 @dataclass(frozen=True)
 class Block:
@@ -55,6 +59,7 @@ class PartialFile:
     def resume(self, token: str, blocks: list[Block]) -> bool:
         """Take over the sound blocks of an earlier run with the same `token`. Say if there are any."""
         with suppress(OSError, IndexError), self._netcdf():
+            _close_what_can_be()
             header, _, records = self.journal.read_bytes().partition(b"\n")
             if header == token.encode():
                 records = records[: len(records) - len(records) % _RECORD.size]
@@ -86,6 +91,8 @@ class PartialFile:
                 return
             variable = self._file[block.variable]
             values = np.asarray(values, dtype=variable.dtype)
+            if shutil.disk_usage(self.path).free < 2 * values.nbytes:  # stop while the file can be closed
+                raise OSError("no space left")
             variable[block.region] = values
             self._file.sync()
             with self.journal.open("ab") as journal:
@@ -105,10 +112,10 @@ class PartialFile:
     def close(self) -> None:
         """Let go of the file. It stays on disk only if it holds finished blocks."""
         with NETCDF4_PYTHON_LOCK:
-            file, self._file = self._file, None
-            if file is not None and file.isopen():
-                with suppress(RuntimeError):  # the failure that brought us here, again
-                    file.close()
+            if self._file is not None:
+                _unclosed.append(self._file)
+                self._file = None
+            _close_what_can_be()
         if self.done:
             with suppress(OSError):
                 self._sign(_MASK)
@@ -140,6 +147,14 @@ class PartialFile:
                     f"could not write {self.target} ({error}); the disk or a quota may be full. Any earlier "
                     "file there is intact. Free some space and run again, which keeps the finished parts"
                 ) from error
+
+
+def _close_what_can_be() -> None:
+    for file in _unclosed:
+        with suppress(RuntimeError):
+            if file.isopen():
+                file.close()
+    _unclosed[:] = [file for file in _unclosed if file.isopen()]
 
 
 def _write_or_reserve(source: Any, target: Any) -> None:

@@ -28,7 +28,7 @@ def serve(topic: str, read: Reader) -> None:
     distributed = sys.modules.get("distributed")
     for client in list(distributed.Client._instances) if distributed else []:
         if client.status == "running" and not client.asynchronous:
-            client.subscribe_topic(topic, partial(_answering.submit, _answer, client, read))
+            client.subscribe_topic(topic, partial(_answering.submit, partial(_answer, client, read)))
 
 
 def _answer(client: Any, read: Reader, event: tuple[float, dict[str, Any]]) -> None:

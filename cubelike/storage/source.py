@@ -5,7 +5,6 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -101,7 +100,7 @@ class StoredArray:
     def __getitem__(self, index: tuple[Any, ...]) -> NDArray[Any]:
         """Read the box around `index`, then index that as NumPy does; netCDF's rules differ."""
         box, within = [], []
-        for part, length in zip_longest(index, self.shape, fillvalue=slice(None)):
+        for part, length in zip(index + (slice(None),) * self.ndim, self.shape, strict=False):
             cells = np.arange(*part.indices(length)) if isinstance(part, slice) else np.asarray(part) % length
             start, stop = (int(cells.min()), int(cells.max()) + 1) if cells.size else (0, 0)
             box.append((start, stop))
@@ -122,7 +121,8 @@ def _close_soon(file: Any) -> None:
         with NETCDF4_PYTHON_LOCK:
             file.close()
 
-    if NETCDF4_PYTHON_LOCK.locked():
-        threading.Thread(target=close).start()
-    else:
+    if NETCDF4_PYTHON_LOCK.acquire(blocking=False):
+        NETCDF4_PYTHON_LOCK.release()
         close()
+    else:
+        threading.Thread(target=close).start()

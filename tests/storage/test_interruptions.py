@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import dask
 import pytest
@@ -16,7 +18,7 @@ import xarray as xr
 from synthetic import Counted, synthetic_cube
 
 import cubelike as cl
-from cubelike.storage import atomic
+from cubelike.storage import atomic, partial
 
 OLD = synthetic_cube(seed=99)
 
@@ -47,6 +49,7 @@ def assert_nothing_lost(path):
 def blocks_to_finish(path, change=lambda cube: cube, **cube):
     counted = Counted()
     cl.save(change(synthetic_cube(counted, **cube)), path)
+    assert not partial._unclosed
     with cl.open_cube(path) as new:
         xr.testing.assert_equal(new, change(synthetic_cube(**cube)))
     assert os.listdir(path.parent) == [path.name]
@@ -97,8 +100,8 @@ def test_a_block_that_did_not_reach_the_disk_is_computed_again(path):
     with pytest.raises(KeyboardInterrupt):
         cl.save(synthetic_cube(counted), path)
     lost = synthetic_cube().data.blocks[0, counted.calls[1]].compute()[0, 1].tobytes()
-    partial = Path(f"{path}.partial")
-    partial.write_bytes(partial.read_bytes().replace(lost, bytes(len(lost))))
+    working = Path(f"{path}.partial")
+    working.write_bytes(working.read_bytes().replace(lost, bytes(len(lost))))
     assert blocks_to_finish(path) == 7
 
 
@@ -150,8 +153,19 @@ def disk_that_fills():
 def test_disk_fills_during_the_blocks(path, after):
     with disk_that_fills() as fill, pytest.raises(OSError, match="disk or a quota may be full"):
         cl.save(synthetic_cube(width=5001), path, progress=lambda done, _: done == after and fill(20_000))
-    assert_nothing_lost(path)
+    xr.testing.assert_identical(cl.open_cube(path), OLD)
     assert blocks_to_finish(path, width=5001) == 10 - after
+
+
+def test_disk_seen_to_be_nearly_full(path, monkeypatch):
+    def fill(done, total):
+        if done == 5:
+            patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100))
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="no space left"):
+        cl.save(synthetic_cube(), path, progress=fill)
+    assert_nothing_lost(path)
+    assert blocks_to_finish(path) == 5
 
 
 @pytest.mark.parametrize("size", [10, 2_000, 50_000, 900_000])

@@ -1,0 +1,40 @@
+"""The ``--plot`` option."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cubelike.cli.output import note
+from cubelike.storage.atomic import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FORMATS = ("png", "pdf", "svg", "eps", "ps", "jpg", "jpeg", "tif", "tiff", "webp")
+
+
+def _format(path: Path) -> str:
+    return path.suffix[1:].lower()
+
+
+def _checked(path: Path | None) -> Path | None:
+    if path is not None:
+        if _format(path) not in FORMATS:
+            raise ValueError(f"--plot {path} names no known format; end it in .{', .'.join(FORMATS)}")
+        import matplotlib
+
+        matplotlib.use("agg")  # the figure goes to a file, so start no window system
+    return path
+
+
+Plot = Annotated[
+    Path | None, typer.Option(metavar="FILE", callback=_checked, help="Draw a figure: .png, .pdf, .svg...")
+]
+
+
+def save_figure(figure: "Figure", path: Path) -> None:
+    """Write a figure atomically."""
+    with replacing(path) as temporary:
+        figure.savefig(temporary, format=_format(path), dpi=200)
+    note(f"Wrote {path}")

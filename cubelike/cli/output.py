@@ -1,0 +1,74 @@
+"""What a command writes: tables and JSON on stdout, notes on stderr, and files that spare its inputs."""
+
+import json
+import math
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import zip_longest
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cubelike.storage.atomic import writable
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+
+
+def printable(text: object) -> str:
+    """Escape control characters, so that text from a file cannot steer the terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))
+
+
+def note(text: str) -> None:
+    """Tell the user something that is not a result."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def warnings_as_notes() -> Iterator[None]:
+    """Show each distinct warning once, on one line, without the code that raised it."""
+    seen = set()
+
+    def show(message: Warning | str, *args: Any, **kwargs: Any) -> None:
+        if (text := " ".join(str(message).split())) not in seen:
+            seen.add(text)
+            note(f"Note: {text}")
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        yield
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    """Align cells in columns. Rows may be short or empty."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip_longest(*cells, fillvalue="")]
+    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    """Print strict JSON, in which a number that is not finite is null."""
+    print(json.dumps(_plain(result), indent=2, allow_nan=False))
+
+
+def _plain(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None] = ()) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would replace something."""
+    read = [file for path in inputs if path and (file := Path(path).expanduser()).is_file()]
+    targets = [writable(path) for path in outputs if path]
+    for target in targets:
+        if target.exists() and any(map(target.samefile, read)):
+            raise ValueError(f"{target} is an input of this command; write the result to another file")
+        if targets.count(target) > 1:
+            raise ValueError(f"two outputs are aimed at {target}; give each a file of its own")

@@ -7,12 +7,18 @@ from numpy.typing import NDArray
 ASYMMETRY_TOLERANCE = 1e-4
 
 
-def symmetrised(matrix: NDArray[np.float64], source: str = "the covariance") -> NDArray[np.float64]:
-    """Return a square matrix with its rounding asymmetry averaged out; refuse any larger asymmetry."""
+def symmetrised(
+    matrix: NDArray[np.float64], source: str = "the covariance", rows: NDArray[np.intp] | None = None
+) -> NDArray[np.float64]:
+    """Return a square matrix with its rounding asymmetry averaged out; refuse any larger asymmetry.
+
+    If the matrix was cut from a larger one, `rows` are its positions there, for the messages.
+    """
+    number = 1 + (np.arange(len(matrix)) if rows is None else rows)
     if not np.isfinite(matrix).all():
         row, column = np.argwhere(~np.isfinite(matrix))[0]
         raise ValueError(
-            f"{source}, row {row + 1}, column {column + 1}: the entry is {matrix[row, column]}; "
+            f"{source}, row {number[row]}, column {number[column]}: the entry is {matrix[row, column]}; "
             "every entry must be a finite number"
         )
     if np.array_equal(matrix, matrix.T):
@@ -23,8 +29,9 @@ def symmetrised(matrix: NDArray[np.float64], source: str = "the covariance") -> 
     row, column = np.unravel_index(np.argmax(excess), excess.shape)
     if excess[row, column] > 0:
         raise ValueError(
-            f"{source} is not symmetric: row {row + 1}, column {column + 1} is {matrix[row, column]:g} but "
-            f"its mirror is {matrix[column, row]:g}; give the whole matrix, with rows and columns in one order"
+            f"{source} is not symmetric: row {number[row]}, column {number[column]} is "
+            f"{matrix[row, column]:g} but its mirror is {matrix[column, row]:g}; give the whole matrix, "
+            "with rows and columns in one order"
         )
     return (matrix + matrix.T) / 2
 

@@ -42,9 +42,11 @@ class Sample:
 
 def as_sample(catalog: xr.Dataset) -> Sample:
     """Check a catalogue, whether loaded, cut with ``isel`` or built by hand, and return its arrays."""
-    _check_layout(catalog)
+    check_layout(catalog)
     z = _numbers(catalog, "z", positive=True)
-    covariance = _covariance(catalog)
+    if (covariance := aligned_covariance(catalog)) is not None:
+        _check_rows(catalog, "the covariance's diagonal", np.diagonal(covariance), positive=True)
+        covariance = symmetrised(covariance, "the catalogue's covariance")
     if covariance is not None and np.count_nonzero(covariance) == len(z):
         mu_err, covariance = np.sqrt(np.diagonal(covariance)), None
     elif covariance is not None and "mu_err" not in catalog:
@@ -85,13 +87,15 @@ def select(catalog: xr.Dataset, mask: xr.DataArray | ArrayLike) -> xr.Dataset:
     >>> cl.select(sne, sne["sample"] == "distant").sizes["sn"]
     16
     """
-    _check_layout(catalog)
+    check_layout(catalog)
     rows = catalog.sizes["sn"]
     if isinstance(mask, xr.DataArray) and "sn" in mask.indexes and "sn" in catalog.indexes:
         if not catalog.indexes["sn"].isin(mask.indexes["sn"]).all():
             raise ValueError("the mask lacks some of the catalogue's sn labels; build it from this catalogue")
         mask = mask.sel(sn=catalog["sn"])
     keep = np.asarray(mask)
+    if isinstance(mask, xr.DataArray) and keep.dtype.kind in "iu" and np.isin(keep, (0, 1)).all():
+        keep = keep.astype(bool)  # a flag column; a bare list of integers would more likely mean positions
     if keep.dtype != bool or keep.shape != (rows,):
         raise ValueError(
             f"the mask holds {keep.dtype} with shape {keep.shape}; it must be one True or False for each of "
@@ -102,14 +106,20 @@ def select(catalog: xr.Dataset, mask: xr.DataArray | ArrayLike) -> xr.Dataset:
     subset = catalog.isel(sn=keep)
     if "sn_other" in catalog.dims:
         subset = subset.isel(sn_other=_own_columns(catalog)[keep])
-    cuts = [catalog.attrs.get("cuts", ""), f"selected {keep.sum()} of {rows} rows"]
-    return subset.assign_attrs(cuts="; ".join(cut for cut in cuts if cut not in ("", "none")))
+    return with_cut(subset, f"selected {keep.sum()} of {rows} rows")
 
 
-def _check_layout(catalog: xr.Dataset) -> None:
+def with_cut(catalog: xr.Dataset, cut: str) -> xr.Dataset:
+    """Add a cut, in words, to those that the catalogue records."""
+    cuts = [words for words in (catalog.attrs.get("cuts", ""), cut) if words not in ("", "none")]
+    return catalog.assign_attrs(cuts="; ".join(cuts) or "none")
+
+
+def check_layout(catalog: xr.Dataset) -> None:
+    """Refuse anything but a Dataset with uniquely labelled rows along ``sn``."""
     if not isinstance(catalog, xr.Dataset):
         raise ValueError(
-            f"the catalogue is a {type(catalog).__name__}, not an xarray Dataset; pass it through load_catalog"
+            f"the catalogue is a {type(catalog).__name__}, not an xarray Dataset; use load_catalog"
         )
     if not catalog.sizes.get("sn"):
         raise ValueError(
@@ -158,6 +168,8 @@ def _names(catalog: xr.Dataset) -> NDArray[np.str_] | None:
     given = _column(catalog, "name")
     names = given.astype(str)
     blank = pd.isna(given) | (names == "")
+    if blank.all():
+        return None
     if blank.any():
         names = np.where(blank, np.strings.add("unnamed ", catalog["sn"].to_numpy().astype(str)), names)
     return names
@@ -187,7 +199,8 @@ def _own_columns(catalog: xr.Dataset) -> NDArray[np.intp]:
     )
 
 
-def _covariance(catalog: xr.Dataset) -> NDArray[np.float64] | None:
+def aligned_covariance(catalog: xr.Dataset) -> NDArray[np.float64] | None:
+    """A copy of the catalogue's covariance, unchecked, with its columns in the order of its rows."""
     if "covariance" not in catalog:
         return None
     covariance = catalog["covariance"]
@@ -196,6 +209,4 @@ def _covariance(catalog: xr.Dataset) -> NDArray[np.float64] | None:
             f"the catalogue's covariance is over {covariance.dims}; it must be over (sn, sn_other)"
         )
     matrix = covariance.transpose("sn", "sn_other").to_numpy().take(_own_columns(catalog), axis=1)
-    matrix = matrix.astype(np.float64, copy=False)
-    _check_rows(catalog, "the covariance's diagonal", np.diagonal(matrix), positive=True)
-    return symmetrised(matrix, "the catalogue's covariance")
+    return matrix.astype(np.float64, copy=False)

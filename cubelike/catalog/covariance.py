@@ -1,0 +1,155 @@
+"""Read a square matrix from text, ``.npy`` or ``.npz``."""
+
+import io
+import math
+import os
+import re
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cubelike.catalog.layout import NUMBER
+from cubelike.catalog.source import MAX_COVARIANCE_ROWS, check_limit, check_text, read_bytes
+
+_FIELD = re.compile(r'[^\s,;"]+')
+
+
+def read_matrix(path: str | os.PathLike[str]) -> NDArray[np.float64]:
+    """Read a square matrix as it is stored: neither checked for symmetry nor inverted.
+
+    The file, gzipped or not, may hold square text, N followed by N² values, a ``.npy`` array (square or
+    flat), or an ``.npz`` with one array or with SNANA's ``nsn`` and packed upper triangle ``cov``.
+    """
+    source, data = str(path), read_bytes(Path(path).expanduser())
+    if data.startswith(b"\x93NUMPY"):
+        values = _read_array(io.BytesIO(data), source)
+    elif data.startswith(b"PK\x03\x04"):
+        values = _read_archive(data, source)
+    else:
+        values = _read_text(data.removeprefix(b"\xef\xbb\xbf"), source)
+    size = math.isqrt(values.size)
+    if values.ndim == 1 and values.size == size**2 + 1 and values[0] == size:
+        values = values[1:]
+    if not size or values.shape not in [(size, size), (size**2,), ()]:
+        raise ValueError(
+            f"{source} holds {' x '.join(map(str, values.shape))} values, which is neither a square matrix nor "
+            "N followed by N² values; check that it is whole, and has no row or column labels"
+        )
+    return values.reshape(size, size)
+
+
+def _check_size(source: str, rows: int) -> None:
+    check_limit(source, rows, MAX_COVARIANCE_ROWS, "rows for a covariance")
+
+
+def _read_array(file: IO[bytes], source: str) -> NDArray[np.float64]:
+    """Read ``.npy`` content, looking at the size and type that its header declares first."""
+    npy = np.lib.format
+    try:
+        read_header = (
+            npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        )
+        shape, _, dtype = read_header(file)
+        if dtype.kind not in "fiu":
+            raise ValueError(f"it holds {dtype}")
+        if (rows := math.isqrt(math.prod(shape))) <= MAX_COVARIANCE_ROWS:
+            file.seek(0)
+            values = npy.read_array(file, allow_pickle=False)
+    except ValueError as error:
+        raise ValueError(f"{source} is not a whole array of real numbers ({error}); save it again") from None
+    _check_size(source, rows)
+    return values.astype(np.float64, copy=False)
+
+
+def _read_archive(data: bytes, source: str) -> NDArray[np.float64]:
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            members = [name for name in archive.namelist() if name.endswith(".npy")]
+            if "cov.npy" not in members and len(members) != 1:
+                raise ValueError(
+                    f"{source} holds {len(members)} NumPy arrays, none named cov; save the matrix alone, "
+                    "as .npy or as text"
+                )
+            values = _read_array(archive.open("cov.npy" if "cov.npy" in members else members[0]), source)
+            if "nsn.npy" not in members:
+                return values
+            size = int(_read_array(archive.open("nsn.npy"), source).sum())
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise OSError(f"{source} is a damaged .npz file ({error}); copy or download it again") from None
+    _check_size(source, size)
+    if values.size == size**2:
+        return values
+    if values.shape != (size * (size + 1) // 2,):
+        raise ValueError(
+            f"{source} holds {values.size} values, not the upper triangle of its nsn = {size} rows"
+        )
+    matrix, upper = np.empty((size, size)), ~np.tri(size, k=-1, dtype=bool)
+    matrix[upper] = matrix.T[upper] = values
+    return matrix
+
+
+def _read_text(data: bytes, source: str) -> NDArray[np.float64]:
+    """All the numbers of a text file. With one to a line, pandas parses them twice as fast as NumPy."""
+    check_text(data, source)
+    data = _without_words(data)
+    head = data[: 2**20].decode(errors="replace").lstrip()
+    first = _FIELD.findall(re.split("[\r\n]", head, maxsplit=1)[0])
+    if not first:
+        raise ValueError(f"{source} has no numbers; give a square matrix, or N followed by N² values")
+    declared = int(first[0]) if len(first) == 1 and first[0].isdecimal() and len(head.split()) > 1 else 0
+    _check_size(source, declared)
+    decimal_comma = "." not in head and bool(declared or re.search(r';|\d[ \t]+[-+]?\d|"[-+]?\d+,\d', head))
+    if decimal_comma:
+        data = data.replace(b'","', b" ").replace(b",", b".")
+    try:
+        column = pd.read_csv(
+            io.BytesIO(data.translate(bytes.maketrans(b' \t\r,;"dD', b"\n\n\n\n\n\nee"))),
+            header=None,
+            dtype=np.float64,
+            na_filter=False,
+            nrows=(MAX_COVARIANCE_ROWS + 1) ** 2,
+        )
+    except ValueError as error:
+        raise ValueError(_first_fault(data, source) or f"{source}: {error}") from None
+    values = column[0].to_numpy(copy=True)
+    _check_size(source, math.isqrt(values.size))
+    if declared > 1 and values.size != declared**2 + 1:
+        raise ValueError(
+            f"{source} opens with N = {declared} but {values.size - 1} values follow, not N² = {declared**2}; "
+            "check that the file is whole"
+        )
+    if not declared and math.isqrt(values.size) ** 2 < values.size and (fault := _first_fault(data, source)):
+        raise ValueError(fault)
+    return values
+
+
+def _without_words(data: bytes) -> bytes:
+    """Blank the comments, code fences and opening titles, keeping the line numbers."""
+    if b"#" in data or b"`" in data:
+        data = re.sub(rb"(#(?!N/A|[A-Z/0]+[!?])|```)[^\r\n]*", b"", data)
+    for line in re.finditer(rb"[^\r\n]+", data):
+        fields = _FIELD.findall(line[0][:1000].decode(errors="replace"))
+        if 2 * sum(bool(re.match(r"[-+.]*\d|(?i:nan)$", field)) for field in fields) > len(fields):
+            return re.sub(rb"[^\r\n]+", b"", data[: line.start()]) + data[line.start() :]
+    return b""
+
+
+def _first_fault(data: bytes, source: str) -> str | None:
+    """Describe the first value that is not a number, or else the first row of another length."""
+    lengths = {}
+    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8", errors="replace"), 1):
+        if fields := _FIELD.findall(line):
+            lengths[number] = len(fields)
+        for field in fields:
+            if not NUMBER.fullmatch(field.lower().replace("d", "e")):
+                return f"{source}, line {number}: {field[:40]!r} is not a number; every entry must be one"
+    usual = int(np.median(list(lengths.values())) + 0.5)
+    for number, length in lengths.items():
+        if length != usual:
+            return f"{source}, line {number}: {length} values where other rows have {usual}; give every entry"
+    return None

@@ -1,0 +1,109 @@
+"""Find a registry file: shipped, in ``CUBELIKE_DATA``, in the cache, or by downloading it."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from cubelike.catalog.registry import Release, remote_files, shipped
+from cubelike.version import __version__
+
+
+def cache_folder() -> Path:
+    """Where downloads are kept: ``CUBELIKE_CACHE``, or else the user's cache folder."""
+    if folder := os.environ.get("CUBELIKE_CACHE"):
+        return Path(folder).expanduser()
+    import pooch
+
+    return Path(pooch.os_cache("cubelike"))
+
+
+def locate(relative_path: str) -> Path | None:
+    """Where a registry file is on this machine, if it is; its hash is not checked."""
+    if relative_path not in remote_files():
+        return shipped(relative_path) if shipped(relative_path).is_file() else None
+    if path := _in_data_folder(relative_path):
+        return path
+    cached = cache_folder() / relative_path
+    return cached if cached.is_file() else None
+
+
+def covariance_file(release: Release) -> str:
+    """The registry file that serves as a release's covariance on this machine."""
+    official = str(release.covariance)
+    return (
+        release.stand_in
+        if release.stand_in and not locate(official) and locate(release.stand_in)
+        else official
+    )
+
+
+def fetch(relative_path: str, *, check: Callable[[Path], object] | None = None) -> Path:
+    """Return the path of a registry file, checked against its hash, downloading it if need be.
+
+    Parameters
+    ----------
+    relative_path : str
+        A key of ``catalogs/files.toml``, or the name of a shipped table.
+    check : callable, optional
+        For a file with no known hash: raises ValueError on a bad download, which is then not kept.
+
+    Examples
+    --------
+    >>> fetch("riess1998.csv").name
+    'riess1998.csv'
+    """
+    path, remote = locate(relative_path), remote_files().get(relative_path)
+    if remote is None:
+        if path is None:
+            raise ValueError(f"{relative_path} is not a file of the registry; see `cubelike catalogs`")
+        return path
+    if path is not None:
+        if remote.sha256 is None or (found := file_hash(path)) == remote.sha256:
+            return path
+        if _in_data_folder(relative_path):  # the user's own copy is never replaced; a cached one is
+            raise OSError(
+                f"{path} is not the published file: its SHA-256 is {found}, not {remote.sha256}; "
+                f"replace it with {remote.url or 'the original'}, or load it by its path"
+            )
+    try:
+        return _download(relative_path, check if remote.sha256 is None else None)
+    except (OSError, ValueError) as error:
+        folder = os.environ.get("CUBELIKE_DATA")
+        target = Path(folder or "FOLDER") / relative_path
+        raise OSError(
+            f"could not download {relative_path} ({error}). Get it from {remote.url or 'its authors'} and save "
+            f"it as {target}, {'in the folder that CUBELIKE_DATA names' if folder else 'with CUBELIKE_DATA=FOLDER'}"
+        ) from error
+
+
+def file_hash(path: Path) -> str:
+    """The SHA-256 of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _in_data_folder(relative_path: str) -> Path | None:
+    folder = os.environ.get("CUBELIKE_DATA")
+    return path if folder and (path := Path(folder).expanduser() / relative_path).is_file() else None
+
+
+def _download(relative_path: str, check: Callable[[Path], object] | None) -> Path:
+    """Pooch writes to a temporary name, and moves the file into the cache only once it has passed."""
+    remote = remote_files()[relative_path]
+    if remote.url is None:
+        raise OSError("it has no public address")
+    if os.environ.get("CUBELIKE_OFFLINE", "0") not in ("", "0"):
+        raise OSError("CUBELIKE_OFFLINE is set")
+    import pooch
+
+    def download(url: str, temporary: str, owner: Any) -> None:
+        pooch.HTTPDownloader(timeout=30, headers={"User-Agent": f"cubelike/{__version__}"})(
+            url, temporary, owner
+        )
+        if check is not None:
+            check(Path(temporary))
+
+    target = cache_folder() / relative_path
+    return Path(pooch.retrieve(remote.url, remote.sha256, target.name, target.parent, downloader=download))

@@ -1,0 +1,152 @@
+"""Where a catalogue comes from (a release, a saved catalogue or a user's table) and what that says of it."""
+
+import difflib
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from cubelike.catalog import files
+from cubelike.catalog.columns import ROLES, is_familiar, is_name
+from cubelike.catalog.covariance import read_matrix
+from cubelike.catalog.registry import Release, find_release, releases
+from cubelike.catalog.sample import aligned_covariance, check_layout
+from cubelike.catalog.source import MAX_COVARIANCE_ROWS, MAX_ROWS, check_limit
+from cubelike.catalog.table import read_table
+from cubelike.catalog.total import check_size, total_covariance
+
+
+class UnknownCatalogError(FileNotFoundError, ValueError):
+    """A name that is neither a release nor a file."""
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A matrix as stored, with one row for each row of its table. `kind` is None until it is known."""
+
+    values: NDArray[np.float64]
+    source: str
+    kind: str | None
+    attrs: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A table before any cut, with whatever is known about it beforehand."""
+
+    table: pd.DataFrame
+    attrs: dict[str, Any]
+    columns: Mapping[str, str] = field(default_factory=dict)
+    release: Release | None = None
+    own_matrix: Callable[[], Matrix] | None = None  # called only if needed, as it may download
+    labels: NDArray[Any] | None = None  # along sn
+
+
+def open_origin(source: Any, name_column: str | int | None) -> Origin:
+    """Open a release by name, a file, a Dataset, a DataFrame or an astropy Table."""
+    if isinstance(source, str) and (release := find_release(source)):
+        table = read_table(files.fetch(release.table), expected=is_familiar, is_text=is_name)
+        attrs = {"catalog": release.name, "sha256": table.attrs["sha256"]}
+        matrix = partial(_release_matrix, release, table) if release.covariance else None
+        return Origin(table, attrs, release.columns, release, matrix)
+    if isinstance(source, xr.Dataset):
+        return _saved(source, "the Dataset")
+    attrs = {"catalog": "table"}
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        if not path.exists():
+            raise _unknown_catalog(str(source))
+        if _is_netcdf(path):
+            with xr.open_dataset(path, engine="netcdf4") as dataset:
+                known = {"catalog": path.name, "sha256": files.file_hash(path)} | dataset.attrs
+                return _saved(dataset.assign_attrs(known), str(source))
+        attrs = {"catalog": path.name}
+    table = read_table(
+        source, expected=is_familiar, is_text=lambda name: is_name(name) or name == name_column
+    )
+    return Origin(table, attrs | {key: table.attrs[key] for key in ["sha256"] if key in table.attrs})
+
+
+def _unknown_catalog(name: str) -> UnknownCatalogError:
+    """The error for a name that is neither a release nor a file."""
+    close = difflib.get_close_matches(name.lower(), releases(), n=1)
+    return UnknownCatalogError(
+        f"{name!r} is neither a file nor a release{f' (did you mean {close[0]}?)' if close else ''}; "
+        f"the releases are {', '.join(releases())}"
+    )
+
+
+def user_matrix(covariance: Any, kind: str | None) -> Matrix:
+    """The matrix that a user gives, as a path or an array."""
+    if isinstance(covariance, str | os.PathLike):
+        path = Path(covariance).expanduser()
+        values = read_matrix(covariance)
+        return Matrix(values, str(covariance), kind, _provenance(path) if path.is_file() else {})
+    values = np.array(covariance, dtype=np.float64)
+    if values.ndim != 2 or values.shape[0] != values.shape[1]:
+        raise ValueError(f"covariance has shape {values.shape}; give True, False, a path or a square array")
+    return Matrix(values, "the covariance array", kind)
+
+
+def _provenance(path: Path) -> dict[str, str]:
+    return {"covariance_file": path.name, "covariance_sha256": files.file_hash(path)}
+
+
+def _release_matrix(release: Release, table: pd.DataFrame) -> Matrix:
+    def check(path: Path) -> None:
+        matrix, source = read_matrix(path), "the file received"
+        check_size(matrix, len(table), source, release.name)
+        errors = (
+            table[release.columns["mu_err"]].to_numpy() if release.covariance_kind == "systematic" else None
+        )
+        total_covariance(matrix, release.covariance_kind, np.arange(len(table)), errors, source)
+
+    try:
+        path = files.fetch(files.covariance_file(release), check=check)
+    except OSError as error:
+        if "mu_err" not in release.columns:
+            raise
+        raise OSError(
+            f"{error}. For statistical errors alone, use --no-covariance (covariance=False)"
+        ) from error
+    return Matrix(read_matrix(path), str(path), release.covariance_kind, _provenance(path))
+
+
+def _is_netcdf(path: Path) -> bool:
+    if not path.is_file():  # looking into a pipe would use it up
+        return False
+    with path.open("rb") as file:
+        return file.read(4) in (b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05")
+
+
+def _saved(dataset: xr.Dataset, source: str) -> Origin:
+    if not {"z", "mu"} <= set(dataset.variables) or "sn" not in dataset.dims:
+        raise ValueError(
+            f"{source} is not a catalogue, as it lacks z and mu over sn; "
+            "a saved cube is read by open_cube or `cubelike summary`"
+        )
+    check_limit(source, dataset.sizes["sn"], MAX_ROWS, "rows")
+    check_limit(source, dataset.sizes.get("sn_other", 0), MAX_COVARIANCE_ROWS, "rows for a covariance")
+    check_layout(dataset)
+    over_sn = {
+        name: value for name, value in dataset.variables.items() if value.dims == ("sn",) and name != "sn"
+    }
+    table = read_table(pd.DataFrame({name: value.to_numpy() for name, value in over_sn.items()}))
+    table.attrs["source"] = source
+    values = aligned_covariance(dataset)
+    return Origin(
+        table,
+        {"catalog": "table"} | dataset.attrs,
+        columns={role: role for role in ROLES if role in over_sn},
+        own_matrix=None
+        if values is None
+        else partial(Matrix, values, f"the covariance of {source}", "total"),
+        labels=dataset["sn"].to_numpy(),
+    )

@@ -1,0 +1,70 @@
+"""The registry of releases and of their files, read from ``catalogs/releases.toml`` and ``files.toml``."""
+
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Release:
+    """One named catalogue. The fields are described at the top of ``catalogs/releases.toml``."""
+
+    name: str
+    title: str
+    credit: str
+    table: str
+    rows: int
+    z_range: list[float]
+    file_rows: int
+    mean_mu: float
+    aliases: list[str] = field(default_factory=list)
+    other_files: list[str] = field(default_factory=list)
+    columns: dict[str, str] = field(default_factory=dict)
+    covariance: str | None = None
+    covariance_kind: str = "total"
+    stand_in: str | None = None
+    z_min: float | None = None
+    magnitudes: str = "distance"
+    h0: float | None = None
+    compressed: bool = False
+    contaminated: bool = False
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    """Where a file is published, and its SHA-256. Either may be unknown."""
+
+    url: str | None = None
+    sha256: str | None = None
+
+
+def shipped(name: str) -> Path:
+    """The path of a file that is installed with the package, such as ``huchra_h0.csv``."""
+    return Path(str(resources.files("cubelike.catalogs") / name))
+
+
+def _read(name: str) -> dict[str, Any]:
+    return tomllib.loads(shipped(name).read_text("utf-8"))
+
+
+@cache
+def releases() -> dict[str, Release]:
+    """Every supernova release, by name."""
+    return {name: Release(name, **entry) for name, entry in _read("releases.toml").items()}
+
+
+@cache
+def remote_files() -> dict[str, RemoteFile]:
+    """Every file that is not shipped, by its path within the data folder."""
+    return {path: RemoteFile(**entry) for path, entry in _read("files.toml").items()}
+
+
+def find_release(name: str) -> Release | None:
+    """The release with this name or alias, in any letter case."""
+    name = name.strip().lower()
+    return next(
+        (release for release in releases().values() if name in (release.name, *release.aliases)), None
+    )

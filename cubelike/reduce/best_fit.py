@@ -1,0 +1,89 @@
+"""The maxima of a log-likelihood: the best cell, and profiles."""
+
+import numpy as np
+import xarray as xr
+
+from cubelike.cube.parameters import PARAMETERS
+from cubelike.reduce import layout
+from cubelike.reduce.derived import change_variables, parents
+from cubelike.reduce.prior import CUT
+from cubelike.reduce.stream import Sums, computed, sweep
+
+
+def best_fit(cube: xr.DataArray) -> xr.Dataset:
+    """Find the cell of highest likelihood for each statistic, in one pass.
+
+    Parameters
+    ----------
+    cube
+        A log-likelihood on a grid or at scattered points. On a cube that `fit` chose, cells that its
+        model cuts away do not count.
+
+    Returns
+    -------
+    xarray.Dataset
+        Each parameter, the ``log_likelihood``, and ``n_tied``, the number of cells that reach it. On a
+        plateau the cell is the one nearest to the plateau's centre.
+
+    Examples
+    --------
+    >>> import cubelike as cl
+    >>> omega_m = cl.grid(omega_m=(0, 1, 11)).omega_m
+    >>> best = best_fit(-abs(omega_m - 0.3).clip(min=0.15))
+    >>> best.omega_m.item(), best.n_tied.item()
+    (0.3, 3)
+    """
+    cube = layout.as_cube(cube, scattered=True)
+    axes = layout.parameter_dims(cube)
+    cube = cube.transpose(..., *sorted(axes, key=lambda dim: (*PARAMETERS, dim).index(dim)))
+    cut = [cube[f"prior_{CUT}"].variable] if f"prior_{CUT}" in cube.coords else []
+    return best_of(computed(sweep(cube, len(axes), [], cut, find_best=True)), cube, len(axes))
+
+
+def best_of(sums: Sums, cube: xr.DataArray, n_axes: int) -> xr.Dataset:
+    """Label the plateaus that a sweep found."""
+    dims, shape = cube.dims[: cube.ndim - n_axes], cube.shape[: cube.ndim - n_axes]
+    heights = np.reshape([plateau.height for plateau in sums.plateaus], shape)
+    if (heights == -np.inf).any():
+        raise ValueError("there is no best fit: each cell is an impossible universe. Widen the grid")
+    cells, counts = zip(*(plateau.centre() for plateau in sums.plateaus), strict=True)
+    chosen = [dict(zip(cube.dims[len(dims) :], cell, strict=True)) for cell in cells]
+    variables = {}
+    for name in (name for name in PARAMETERS if name in cube.coords):
+        values = [float(cube[name].variable.isel(cell, missing_dims="ignore")) for cell in chosen]
+        variables[name] = (dims, np.reshape(values, shape), layout.parameter_attrs(name))
+    variables["log_likelihood"] = (dims, heights, layout.named("highest log-likelihood"))
+    variables["n_tied"] = (dims, np.reshape(counts, shape), layout.named("cells tied for the best fit"))
+    coords = {name: coord for name, coord in layout.coords_over(cube, dims).items() if name not in variables}
+    return xr.Dataset(variables, coords, layout.provenance(cube))
+
+
+def profile(cube: xr.DataArray, *keep: str) -> xr.DataArray:
+    """Maximise a log-likelihood over every axis but those named.
+
+    Returns
+    -------
+    xarray.DataArray
+        A log-likelihood, lazy if the cube is. Cells that the cube's model cuts away do not count.
+
+    Examples
+    --------
+    >>> import cubelike as cl
+    >>> grid = cl.grid(omega_m=(0, 1, 3), w=(-2, 0, 3))
+    >>> profile(grid.omega_m + grid.w, "w").values.tolist()
+    [-1.0, 0.0, 1.0]
+    """
+    cube = layout.as_cube(cube)
+    layout.require_varying(cube, keep)
+    if mixed := [name for name in keep if len(parents(cube, name)) > 1]:
+        raise ValueError(f"{mixed[0]} is derived from two axes, so it has no profile; scan it in the grid")
+    kept = {axis for name in keep for axis in parents(cube, name)}
+    values = cube.variable.fillna(-np.inf)
+    if f"prior_{CUT}" in cube.coords:
+        values = values.where(cube[f"prior_{CUT}"].variable > 0, -np.inf)
+    values = values.max([axis for axis in layout.axes_of(cube) if axis not in kept], skipna=False)
+    attrs = layout.provenance(cube, "profile log-likelihood")
+    highest = xr.DataArray(
+        values.data, layout.coords_over(cube, values.dims), values.dims, "log_likelihood", attrs
+    )
+    return change_variables(highest, keep).transpose(..., *keep)

@@ -1,0 +1,72 @@
+"""The density of a derived parameter: Ωk = 1 − Ωm − ΩΛ, or ΩΛ = 1 − Ωm − Ωk."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from cubelike.cube.parameters import DECIMALS
+from cubelike.reduce import layout
+from cubelike.reduce.curve import interpolate, roughness
+
+_MAX_NODES = 4096
+_NEGLIGIBLE = 1e-14  # of the peak density
+
+
+def parents(array: xr.DataArray, name: str) -> tuple[str, ...]:
+    """Name the axes along which a parameter changes."""
+    return tuple(str(dim) for dim in array[name].dims)
+
+
+def change_variables(density: xr.DataArray, keep: Sequence[str]) -> xr.DataArray:
+    """Turn a density over the parents of `keep` into one over `keep` itself."""
+    name = next((name for name in keep if name not in density.dims), None)
+    if name is None:
+        return density
+    axes = parents(density, name)
+    if set(axes) <= set(keep):
+        raise ValueError(f"{name} follows from {' and '.join(axes)}, so they have no joint density; drop one")
+    if len(axes) == 1:
+        return density.swap_dims({axes[0]: name}).isel({name: slice(None, None, -1)})
+    density = density.drop_vars(name).compute()
+    rows = next((axis for axis in axes if axis in keep), None) or _axis_to_sum(density, axes)
+    (columns,) = set(axes) - {rows}
+    density = density.transpose(..., rows, columns)
+    nodes, values = _shear(density[rows].values, density[columns].values, density.values, rows in keep)
+    dims = [*density.dims[: -1 if rows in keep else -2], name]
+    coords = layout.coords_over(density, dims) | {
+        name: xr.Variable(name, nodes, layout.parameter_attrs(name))
+    }
+    result = xr.DataArray(values, coords, dims, density.name, density.attrs)
+    return result.copy(data=(result / result.integrate(list(keep))).values)
+
+
+def _axis_to_sum(density: xr.DataArray, axes: Sequence[str]) -> str:
+    """Sum along the finer axis, which leaves no comb, unless the coarser is too rough to interpolate."""
+    fine, coarse = sorted(axes, key=lambda axis: np.median(np.diff(density[axis].values)))
+    along_fine, along_coarse = (roughness(density.values, density.get_axis_num(a)) for a in (fine, coarse))
+    return coarse if along_coarse > max(0.2, along_fine) else fine
+
+
+def _shear(x: layout.Floats, y: layout.Floats, density: layout.Floats, keep_rows: bool) -> tuple:
+    """Resample each row of p(x, y) at even values of t = 1 − x − y, and sum the rows unless they are kept.
+
+    The step in t is that of y where the density is high, so that it shows how well t is resolved.
+    """
+    envelope = (
+        (density / density.max((-2, -1), keepdims=True).clip(1e-300)).reshape(-1, len(x), len(y)).max(0)
+    )
+    rows, columns = np.nonzero(envelope > _NEGLIGIBLE)
+    reached = 1 - x[rows] - y[columns]
+    margin = max(np.diff(x).max(), np.diff(y).max())
+    low, high = max(reached.min() - margin, 1 - x[-1] - y[-1]), min(reached.max() + margin, 1 - x[0] - y[0])
+    step = max(np.gradient(y)[envelope.max(0) > 0.5].min(), (high - low) / _MAX_NODES)
+    nodes = np.round(np.linspace(low, high, max(round((high - low) / step), 2) + 1), DECIMALS) + 0.0
+    edges = layout.cell_edges(x)
+    result = np.zeros((*density.shape[:-2], len(x) if keep_rows else 1, len(nodes)))
+    for row in np.unique(rows):
+        # The part of this row's cell in which the line of constant t is on the grid.
+        inside = np.minimum(edges[row + 1], 1 - nodes - y[0]) - np.maximum(edges[row], 1 - nodes - y[-1])
+        values = interpolate(y, density[..., row, :], 1 - x[row] - nodes) * inside.clip(0)
+        result[..., row * keep_rows, :] += values / (edges[row + 1] - edges[row]) if keep_rows else values
+    return nodes, result if keep_rows else result[..., 0, :]

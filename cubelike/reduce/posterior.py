@@ -1,0 +1,162 @@
+"""Posterior densities, their marginals, and the evidence."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from dask.graph_manipulation import bind
+
+from cubelike.reduce import layout
+from cubelike.reduce.derived import change_variables, parents
+from cubelike.reduce.prior import Factors, factors_for
+from cubelike.reduce.stream import Sums, View, aligned, extract, sweep
+
+_HOLD_UP_TO = 2**24  # values of a lazy cube that may wait in memory for their normalisation
+
+
+def posterior(
+    cube: xr.DataArray, prior: xr.DataArray | None = None, *, keep: str | Sequence[str] | None = None
+) -> xr.DataArray:
+    """Turn a log-likelihood into a posterior density, L π / ∫ L π, for each statistic.
+
+    Parameters
+    ----------
+    cube
+        A log-likelihood on a grid.
+    prior
+        A density on the same grid. By default the model's prior on a cube that `fit` chose, and
+        otherwise uniform.
+    keep
+        Return only the marginal over these parameters, reduced chunk by chunk in one pass.
+
+    Returns
+    -------
+    xarray.DataArray
+        Lazy if the cube is. ``post.integrate(axes)`` is 1.
+
+    Examples
+    --------
+    >>> import cubelike as cl
+    >>> cube = cl.likelihood(cl.load_catalog("perlmutter1999"), cl.grid(omega_m=(0, 1, 101)))
+    >>> posterior(cube).integrate("omega_m").values.round(12).tolist()
+    [1.0, 1.0]
+    """
+    cube = layout.as_cube(cube)
+    factors = factors_for(cube, prior)
+    if keep is not None:
+        return _marginal(cube, factors, [keep] if isinstance(keep, str) else list(keep))
+    n_axes = len(layout.axes_of(cube))
+    sums = sweep(cube, n_axes, [(0,) * n_axes], factors.arrays)
+    log_total = extract(sums, cube.shape[: cube.ndim - n_axes] + (1,) * n_axes, _log_total)
+    values = cube.data
+    if cube.chunks and cube.size > _HOLD_UP_TO:
+        values = bind(values, log_total)  # a second pass, after the first
+    arrays = [values, log_total, *(aligned(factor, cube.dims) for factor in factors.arrays)]
+    if not isinstance(log_total, da.Array):
+        return labelled_density(_density(*arrays), cube, cube.dims, factors)
+    density = da.core.elemwise(_density, *arrays, dtype=float)
+    return layout.remember(labelled_density(density, cube, cube.dims, factors), (cube, factors))
+
+
+def marginal(post: xr.DataArray, *keep: str) -> xr.DataArray:
+    """Integrate a density over every axis but those named.
+
+    Parameters
+    ----------
+    post
+        A posterior or a prior. It is renormalised, and NaN counts as zero.
+    *keep
+        Scanned parameters, or the derived one (``omega_k`` or ``omega_lambda``), which gets an even axis
+        of its own.
+
+    Returns
+    -------
+    xarray.DataArray
+        Lazy if `post` is, unless a parameter is derived from two axes.
+
+    Examples
+    --------
+    >>> import cubelike as cl
+    >>> marginal(cl.prior(cl.grid(omega_m=(0, 1, 3), w=(-2, 0, 5))), "w").values.tolist()
+    [0.5, 0.5, 0.5, 0.5, 0.5]
+    """
+    density = layout.as_density(post)
+    source = layout.recall(post)
+    if isinstance(source, tuple):  # straight from the cube: one pass, where the posterior takes two
+        return _marginal(source[0], source[1], keep).assign_attrs(layout.provenance(post))
+    return _marginal(density, None, keep)
+
+
+def evidence(cube: xr.DataArray, prior: xr.DataArray | None = None) -> xr.DataArray:
+    """Return ln Z = ln ∫ L π for each statistic.
+
+    The prior is normalised over the cube's extent, impossible cells included; on a cube that `fit` chose,
+    over its model's whole range. Only differences at the same catalogue, statistic, bins and probes mean
+    anything.
+
+    Examples
+    --------
+    >>> import cubelike as cl
+    >>> cube = cl.likelihood(cl.load_catalog("perlmutter1999"), cl.grid(omega_m=(0, 1, 101)))
+    >>> evidence(cube).dims
+    ('statistic',)
+    """
+    cube = layout.as_cube(cube)
+    factors = factors_for(cube, prior)
+    n_axes = len(layout.axes_of(cube))
+    sums = sweep(cube, n_axes, [(0,) * n_axes], factors.arrays)
+    dims = cube.dims[: cube.ndim - n_axes]
+    values = extract(sums, cube.shape[: len(dims)], log_evidence, n_axes, factors.whole)
+    attrs = layout.provenance(cube, "log evidence ln Z", prior=factors.description)
+    return xr.DataArray(values, layout.coords_over(cube, dims), dims, "log_evidence", attrs)
+
+
+def log_evidence(sums: Sums, n_axes: int, whole: bool) -> layout.Floats:
+    """Finish a sweep as ln Z."""
+    if not np.all(sums.prior_weight > 0):
+        raise ValueError("the prior is zero all over the grid; widen one of them")
+    with np.errstate(divide="ignore"):
+        values = sums.log_scale + np.log(sums.total / (1 if whole else sums.prior_weight))
+    return np.asarray(values).reshape(values.shape[: values.ndim - n_axes])
+
+
+def view_of(axes: Sequence[str], keep: Sequence[str]) -> View:
+    """Describe the marginal that keeps these axes."""
+    return tuple(int(name in keep) for name in axes)
+
+
+def labelled_density(
+    values: Any, source: xr.DataArray, dims: Sequence, factors: Factors | None
+) -> xr.DataArray:
+    """Label a density that was reduced from `source`, a cube with its prior or else another density."""
+    name = "prior" if source.name == "prior" else "posterior"
+    attrs = layout.provenance(
+        source, f"{name} density", **({"prior": factors.description} if factors else {})
+    )
+    return xr.DataArray(values, layout.coords_over(source, dims), tuple(dims), name, attrs)
+
+
+def _marginal(source: xr.DataArray, factors: Factors | None, keep: Sequence[str]) -> xr.DataArray:
+    layout.require_varying(source, keep)
+    axes = layout.axes_of(source)
+    needed = {axis for name in keep for axis in parents(source, name)}
+    view = view_of(axes, list(needed))
+    sums = sweep(source, len(axes), [view], factors.arrays if factors else (), logarithmic=bool(factors))
+    dims = [dim for dim in source.dims if dim in needed or dim not in axes]
+    values = extract(sums, [source.sizes[dim] for dim in dims], Sums.density, view)
+    return change_variables(labelled_density(values, source, dims, factors), keep).transpose(..., *keep)
+
+
+def _log_total(sums: Sums) -> layout.Floats:
+    sums.require_weight()
+    return sums.log_scale + np.log(sums.total)
+
+
+def _density(
+    log_likelihood: layout.Floats, log_total: layout.Floats, *factors: layout.Floats
+) -> layout.Floats:
+    with np.errstate(divide="ignore"):
+        log_prior = sum(np.log(factor) for factor in factors)
+    return np.fmax(np.exp(log_likelihood - log_total + log_prior), 0)  # fmax turns a masked cell into 0

@@ -1,0 +1,177 @@
+"""Priors on a grid, kept as small factors so that a reduction never builds the whole prior."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+
+from cubelike.cube.parameters import PARAMETERS, as_grid
+from cubelike.reduce import layout
+from cubelike.reduce.shapes import Uniform, as_shape
+from cubelike.reduce.stream import aligned, as_weight, total_weight
+from cubelike.version import FORMAT_VERSION, __version__
+
+CUT = "cut"
+_LAZY_ABOVE = 2**22  # cells
+
+
+@dataclass(frozen=True)
+class Factors:
+    """A prior as a product of arrays, each over a few of the axes."""
+
+    arrays: Sequence[xr.Variable]
+    description: str
+    whole: bool = False
+    """Already normalised, over a model's whole range, of which the grid may show only a part."""
+
+
+def prior(grid: xr.Dataset | xr.DataArray, **shapes: Any) -> xr.DataArray:
+    """Make a prior density on a grid.
+
+    Parameters
+    ----------
+    grid
+        A grid or a cube.
+    **shapes
+        For any parameter that varies: ``"uniform"`` or ``"log"`` over its axis, ``(low, high)``,
+        ``(low, high, "log")``, a frozen ``scipy.stats`` distribution, or a DataArray on the same axes.
+        A bound may fall between nodes. A shape on a derived parameter multiplies in. Other axes are
+        uniform, or keep their model's prior on a cube that `fit` chose.
+
+    Returns
+    -------
+    xarray.DataArray
+        A density that integrates to 1 over the grid, lazy when large. Multiply or mask it with xarray:
+        NaN means zero, and reductions renormalise.
+
+    Examples
+    --------
+    >>> import cubelike as cl
+    >>> density = prior(cl.grid(omega_m=(0, 1, 11)), omega_m=(0.15, 0.65))
+    >>> density.values.round(3).tolist()
+    [0.0, 0.0, 2.0, 2.0, 2.0, 2.0, 2.0, 0.0, 0.0, 0.0, 0.0]
+    """
+    frame = _frame(grid)
+    layout.require_varying(frame, shapes)
+    factors = _shaped(frame, shapes)
+    widths = [layout.cell_widths(frame[name].values) for name in frame.dims]
+    arrays = [aligned(array, frame.dims) for array in factors.arrays]
+    total = total_weight(arrays, widths)
+    if not isinstance(total, da.Array) and not total > 0:
+        raise ValueError(f"the prior ({factors.description}) is zero all over the grid; widen one of them")
+    if frame.size > _LAZY_ABOVE:
+        chunks = tuple(getattr(grid, "chunksizes", {}).get(dim, "auto") for dim in frame.dims)
+        ones = da.ones(frame.shape, chunks=da.core.normalize_chunks(chunks, frame.shape, 2**23, float))
+    else:
+        ones = np.ones(frame.shape)
+    versions = {"cubelike_version": __version__, "format_version": FORMAT_VERSION}
+    attrs = layout.provenance(frame, "prior density", prior=factors.description, **versions)
+    coords = layout.coords_over(frame, frame.dims)
+    density = xr.DataArray(math.prod(arrays, start=ones) / total, coords, frame.dims, "prior", attrs)
+    return layout.remember(density, factors)
+
+
+def factors_for(cube: xr.DataArray, given: xr.DataArray | None) -> Factors:
+    """Return the prior to use with a cube: the one given, its model's, or else a uniform one."""
+    if given is None:
+        return _shaped(cube, {})
+    if not isinstance(given, xr.DataArray) or given.name == "log_likelihood":
+        kind = "log-likelihood" if isinstance(given, xr.DataArray) else type(given).__name__
+        raise ValueError(f"the prior is a {kind}; make one with cubelike.prior(cube, ...)")
+    array = _on_grid(given, cube)
+    if isinstance(known := layout.recall(given), Factors):
+        return known
+    basis = f", derived from ({given.attrs['prior']})" if "prior" in given.attrs else ""
+    return Factors([array], f"an array over the grid{basis}")
+
+
+def axis_factor(shape: Uniform, nodes: layout.Floats) -> layout.Floats:
+    """Evaluate a shape along an axis, which may run either way."""
+    edges = layout.cell_edges(nodes)
+    return shape.on_cells(nodes, np.minimum(edges[:-1], edges[1:]), np.maximum(edges[:-1], edges[1:]))
+
+
+def recorded(name: str, array: xr.Variable, words: str, **attrs: Any) -> dict[str, xr.Variable]:
+    """Make the coordinate in which a cube records one factor of its model's prior: an axis's, or the cut."""
+    attrs |= {"long_name": "factor of the model's prior", "units": "1", "description": words}
+    return {f"prior_{name}": xr.Variable(array.dims, array.data, attrs | {"n_axes": array.ndim})}
+
+
+def _frame(grid: xr.Dataset | xr.DataArray) -> xr.DataArray:
+    """Make an array that has the grid's axes and coordinates, and takes no memory."""
+    if not isinstance(grid, xr.DataArray):
+        grid = as_grid(grid)
+    nothing = np.broadcast_to(0.0, tuple(grid.sizes.values()))
+    frame = layout.on_axes(xr.DataArray(nothing, grid.coords, tuple(grid.sizes)))
+    frame = frame.isel({dim: 0 for dim in frame.dims if dim not in PARAMETERS}, drop=True)
+    return frame.drop_vars("statistic", errors="ignore").transpose(*layout.axes_of(frame))
+
+
+def _shaped(cube: xr.DataArray, shapes: dict[str, Any]) -> Factors:
+    """Build the factors of the given shapes, over whatever prior the cube records."""
+    axes = layout.axes_of(cube)
+    records = {
+        name: cube[f"prior_{name}"].variable for name in (*axes, CUT) if f"prior_{name}" in cube.coords
+    }
+    whole = bool(records) and all(name in records for name in (*axes, *shapes))
+    if CUT in records:  # its normalisation holds only for the model's own priors on the axes that it spans
+        cut = records[CUT]
+        whole &= cut.ndim == cut.attrs.get("n_axes") and shapes.keys().isdisjoint(cut.dims)
+    arrays, words = [], []
+    for name in dict.fromkeys([*axes, *shapes, *records]):
+        if isinstance(spec := shapes.get(name), xr.DataArray):
+            arrays.append(_on_grid(spec, cube))
+            words.append(f"{name} given as an array")
+            whole = False
+        elif name in records and name not in shapes:
+            arrays.append(records[name].compute())
+            words.append(records[name].attrs.get("description", f"{name} as in the model"))
+        else:
+            extent = records[name].attrs.get("bounds_of_model") if name in records else None
+            values = cube[name].variable
+            low, high = (values.min(), values.max()) if extent is None else extent
+            limits = (-np.inf, np.inf) if extent is None else (low, high)
+            shape = as_shape(name, shapes.get(name, "uniform"), (float(low), float(high)), limits)
+            arrays += [_evaluated(shape, cube, name)] if name in shapes else []
+            words.append(f"{name} {shape}")
+    note = "; normalised over the grid, not the model's range" if records and not whole else ""
+    return Factors(arrays, (", ".join(words) or "no free parameter") + note, whole)
+
+
+def _evaluated(shape: Uniform, cube: xr.DataArray, name: str) -> xr.Variable:
+    values = cube[name].variable
+    if values.ndim == 1:
+        return xr.Variable(values.dims, axis_factor(shape, values.values))
+    steps = [xr.Variable(dim, np.gradient(cube[dim].values)) for dim in values.dims]
+
+    def on_cells(x: layout.Floats, first_step: layout.Floats, second_step: layout.Floats) -> layout.Floats:
+        reach = np.maximum(first_step, second_step) / 2
+        return shape.on_cells(x, x - reach, x + reach)
+
+    return xr.apply_ufunc(on_cells, values, *steps, dask="parallelized", output_dtypes=[float])
+
+
+def _on_grid(given: xr.DataArray, cube: xr.DataArray) -> xr.Variable:
+    """Check that an array lies on the cube's grid, and return its values as weights."""
+    given = given.squeeze([dim for dim in given.dims if given.sizes[dim] == 1 and dim not in cube.dims])
+    fixed = [name for name in PARAMETERS if name in given.coords and not given[name].ndim]
+    for name in (*given.dims, *fixed):
+        if name not in cube.coords or not given[name].variable.equals(cube[name].variable):
+            raise ValueError(
+                f"the prior is on another grid than the cube: {name} is {_span(given, name)} in the prior "
+                f"and {_span(cube, name)} in the cube. Make it with cubelike.prior(cube, ...)"
+            )
+    if given.chunks is None:
+        return xr.Variable(given.dims, as_weight(given.values, "prior"))
+    return xr.Variable(given.dims, given.data.map_blocks(as_weight, "prior", dtype=float))
+
+
+def _span(array: xr.DataArray, name: Hashable) -> str:
+    if name not in array.coords:
+        return "unlabelled" if name in array.dims else "absent"
+    values = array[name].values.ravel()
+    return f"{values.size} values from {values[0]} to {values[-1]}" if values.size > 1 else f"{values[0]}"

@@ -1,0 +1,266 @@
+"""One pass over a cube: each chunk becomes a few small sums, and neighbouring sums merge in a tree.
+
+Arrays here have any number of leading dimensions (such as `statistic`), then the axes. Sums keep every
+dimension, at length 1 where it was integrated over, so that they broadcast against each other.
+"""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import xarray as xr
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+
+from cubelike.reduce.layout import Floats, cell_widths
+from cubelike.reduce.plateau import Plateau, highest, merge_plateaus
+
+View = tuple[int, ...]
+"""A marginal, as a number for each axis: 0 integrates it out, 1 keeps it, n sums its cells n at a time."""
+
+_PIECE = 2**19  # values reduced at once, so that temporaries stay in the processor's cache
+_FAN_IN = 4
+_UNDERFLOW = -700.0  # exp is many times slower below this, where its result is 1e-304 of the peak
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to gather from each chunk."""
+
+    widths: Sequence[Floats]
+    factors: Sequence[Floats]
+    views: Sequence[View]
+    logarithmic: bool
+    find_best: bool
+
+
+@dataclass(frozen=True)
+class Sums:
+    """What a box of cells adds up to. The marginals are in units of exp(`log_scale`)."""
+
+    log_scale: Floats
+    prior_weight: Floats
+    marginals: dict[View, tuple[tuple[int, ...], Floats]]
+    """The index at which each starts, and its values."""
+    plateaus: list[Plateau] = field(default_factory=list)
+
+    @property
+    def total(self) -> Floats:
+        """The integral over all the axes."""
+        return next(values for view, (_, values) in self.marginals.items() if not any(view))
+
+    def require_weight(self) -> None:
+        """Refuse to go on with a posterior that cannot be normalised."""
+        if not (self.total > 0).all():
+            raise ValueError(
+                "the posterior is zero everywhere: each cell is an impossible universe or has no prior "
+                "weight. Widen the grid or the prior"
+            )
+
+    def density(self, view: View) -> Floats:
+        """Normalise a marginal, and drop the axes that it does not keep."""
+        self.require_weight()
+        gone = tuple(axis - len(view) for axis, stride in enumerate(view) if not stride)
+        return (self.marginals[view][1] / self.total).squeeze(gone)
+
+
+def sweep(
+    array: xr.DataArray,
+    n_axes: int,
+    views: Sequence[View],
+    factors: Sequence[xr.Variable] = (),
+    *,
+    logarithmic: bool = True,
+    find_best: bool = False,
+) -> Sums | Delayed:
+    """Reduce an array, times the factors of a prior, over its last `n_axes` dimensions.
+
+    The result is lazy if the array or a factor is.
+    """
+    axes = array.dims[array.ndim - n_axes :]
+    widths = [cell_widths(array[name].values) for name in axes] if views else []
+    arrays = [aligned(factor, array.dims) for factor in factors]
+    lazy = [factor for factor in arrays if isinstance(factor, da.Array) or factor.size > _PIECE]
+    if array.chunks is None and not any(isinstance(factor, da.Array) for factor in lazy):
+        return _reduce_box(array.variable, (0,) * n_axes, Plan(widths, arrays, views, logarithmic, find_best))
+    small = [factor for factor in arrays if not any(factor is other for other in lazy)]
+    values = array.data if array.chunks else array.chunk(dict.fromkeys(axes, "auto")).data
+    values = values.rechunk(dict.fromkeys(range(array.ndim - n_axes), -1))
+    plan = Plan(widths, small, views, logarithmic, find_best)
+    return _reduce_chunks(values, n_axes, [_chunked_like(factor, values) for factor in lazy], plan)
+
+
+def computed(sums: Sums | Delayed) -> Sums:
+    """Run a sweep, if it is lazy."""
+    return sums.compute() if isinstance(sums, Delayed) else sums
+
+
+def extract(sums: Sums | Delayed, shape: Sequence[int], function: Any, *args: Any) -> Any:
+    """Return ``function(sums, *args)``, as a dask array of this shape if the sweep is lazy."""
+    if not isinstance(sums, Delayed):
+        return function(sums, *args)
+    return da.from_delayed(dask.delayed(function, pure=True)(sums, *args), tuple(shape), float)
+
+
+def aligned(factor: xr.Variable, dims: Sequence[Hashable]) -> Any:
+    """Return a factor's bare array, ready to broadcast against one with these dimensions."""
+    ordered = factor.transpose(*(dim for dim in dims if dim in factor.dims))
+    return ordered.data[(*(slice(None) if dim in factor.dims else None for dim in dims), ...)]
+
+
+def as_weight(values: Floats, kind: str) -> Floats:
+    """Check the values of a density, and turn NaN into zero."""
+    values = np.asarray(values, dtype=float)
+    if values.size and not (values.min() >= 0 and values.max() < np.inf):
+        values = np.where(np.isnan(values), 0.0, values)
+        if values.min() < 0 or values.max() == np.inf:
+            bad = values.min() if values.min() < 0 else np.inf
+            raise ValueError(
+                f"the {kind} holds {bad:g}; a density is finite, not negative and not a logarithm"
+            )
+    return values
+
+
+def total_weight(factors: Sequence[Any], widths: Sequence[Floats]) -> Any:
+    """Integrate a product of factors over the axes, without spreading it over those that none spans."""
+    product: Any = np.ones((1,) * len(widths))
+    pending = list(factors)
+    for axis, width in zip(range(-len(widths), 0), widths, strict=True):
+        spanning = sorted((factor for factor in pending if factor.shape[axis] > 1), key=np.size)
+        pending = [factor for factor in pending if factor.shape[axis] == 1]
+        weighted = math.prod(spanning, start=width.reshape(-1, *(1,) * (-axis - 1)))
+        pending.append(weighted.sum(axis, keepdims=True))
+    return math.prod(pending, start=product)
+
+
+def _chunked_like(factor: Any, values: da.Array) -> da.Array:
+    chunks = tuple(own if size > 1 else (1,) for own, size in zip(values.chunks, factor.shape, strict=True))
+    return factor.rechunk(chunks) if isinstance(factor, da.Array) else da.from_array(factor, chunks)
+
+
+def _reduce_chunks(values: da.Array, n_axes: int, factors: list[da.Array], plan: Plan) -> Delayed:
+    """Build the graph: a task for each chunk, and a tree that merges them."""
+    name = f"reduce-{dask.base.tokenize(values, n_axes, factors, plan)}"
+    starts = [np.cumsum((0, *sizes)).tolist() for sizes in values.chunks]
+    graph: dict[Any, Any] = {f"plan-{name}": plan}
+    keys = []
+    for index in np.ndindex(values.numblocks):
+        start = [along[i] for along, i in zip(starts, index, strict=True)][values.ndim - n_axes :]
+        blocks = [(factor.name, *(np.array(index) % factor.numblocks).tolist()) for factor in factors]
+        keys.append((name, *index))
+        graph[keys[-1]] = (_reduce_chunk, (values.name, *index), start, blocks, f"plan-{name}")
+    while len(keys) > 1:
+        groups = [keys[first : first + _FAN_IN] for first in range(0, len(keys), _FAN_IN)]
+        keys = [(f"merge-{name}", len(groups), number) for number in range(len(groups))]
+        graph |= {key: (_merge, group) for key, group in zip(keys, groups, strict=True)}
+    return Delayed(keys[0], HighLevelGraph.from_collections(name, graph, [values, *factors]), layer=name)
+
+
+def _reduce_chunk(values: Floats, start: list[int], own_factors: list[Floats], plan: Plan) -> Sums:
+    box = _box(start, values.shape)
+    widths = [width[span] for width, span in zip(plan.widths, box, strict=False)]
+    factors = [_cut(factor, box) for factor in plan.factors] + own_factors
+    return _reduce_box(
+        values, tuple(start), Plan(widths, factors, plan.views, plan.logarithmic, plan.find_best)
+    )
+
+
+def _reduce_box(values: Any, start: tuple[int, ...], plan: Plan) -> Sums:
+    """Reduce a box whose plan is cut to it, halving it first while it is large."""
+    lengths = np.array(values.shape[values.ndim - len(start) :], dtype=float)
+    if values.size <= _PIECE or lengths.prod() == 1:
+        return _reduce_piece(np.asarray(values, dtype=float), start, plan)
+    lengths[-1] = min(lengths[-1], max(lengths[-1] / 16, 1.5))  # long rows are the quickest to read
+    axis = int(lengths.argmax())
+    middle, halves = values.shape[axis - len(start)] // 2, []
+    for span in (slice(0, middle), slice(middle, None)):
+        box = [span if other == axis else slice(None) for other in range(len(start))]
+        widths = [width[part] for width, part in zip(plan.widths, box, strict=False)]
+        factors = [_cut(factor, box) for factor in plan.factors]
+        corner = tuple(first + (part.start or 0) for first, part in zip(start, box, strict=True))
+        half = Plan(widths, factors, plan.views, plan.logarithmic, plan.find_best)
+        halves.append(_reduce_box(values[(..., *box)], corner, half))
+    return _merge(halves)
+
+
+def _reduce_piece(values: Floats, start: tuple[int, ...], plan: Plan) -> Sums:
+    axes = tuple(range(-len(start), 0))
+    if not plan.logarithmic:
+        values = as_weight(values, "posterior")
+        log_scale = np.zeros(values.shape[: values.ndim - len(axes)] + (1,) * len(axes))
+        return Sums(log_scale, log_scale, _marginals(values, start, plan))
+    peak = values.max(axes, keepdims=True)
+    if np.isnan(peak).any():  # masked with xarray
+        values = np.where(np.isnan(values), -np.inf, values)
+        peak = values.max(axes, keepdims=True)
+    if (peak == np.inf).any():
+        raise ValueError("the log-likelihood holds +inf; it must be finite, or -inf where impossible")
+    plateaus = highest(values, peak, start, plan.factors) if plan.find_best else []
+    if not plan.views:
+        return Sums(peak, peak, {}, plateaus)
+    if plan.factors:  # the prior joins in log space: it may be zero, or tiny, just where the likelihood peaks
+        with np.errstate(divide="ignore"):
+            values = values + sum(np.log(factor) for factor in plan.factors)
+        peak = values.max(axes, keepdims=True)
+    scaled = np.asarray(values - np.where(peak > -np.inf, peak, 0))
+    density = np.exp(scaled, out=np.zeros(scaled.shape), where=scaled > _UNDERFLOW)
+    return Sums(peak, total_weight(plan.factors, plan.widths), _marginals(density, start, plan), plateaus)
+
+
+def _marginals(density: Floats, start: tuple[int, ...], plan: Plan) -> dict[View, Any]:
+    """Integrate down to each view, always from the smallest sum already made that holds it."""
+    every = frozenset(range(len(start)))
+    made, marginals = {every: density}, {}
+    for view in sorted({*plan.views, (0,) * len(start)}, key=lambda view: (view.count(0), view)):
+        wanted = frozenset(axis for axis in every if view[axis])
+        kept = min((axes for axes in made if axes >= wanted), key=lambda axes: made[axes].size)
+        for axis in sorted(kept - wanted, key=lambda axis: -len(plan.widths[axis])):
+            made[kept - {axis}] = _integrate(made[kept], plan.widths[axis], axis - len(start))
+            kept -= {axis}
+        values = made[kept]
+        for axis in (axis for axis in wanted if view[axis] > 1):
+            bins = (start[axis] + np.arange(len(plan.widths[axis]))) // view[axis]
+            firsts = np.flatnonzero(np.diff(bins, prepend=-1))
+            weighted = np.moveaxis(values, axis - len(start), -1) * plan.widths[axis]
+            values = np.moveaxis(np.add.reduceat(weighted, firsts, -1), -1, axis - len(start))
+        corner = tuple(first // stride if stride else 0 for first, stride in zip(start, view, strict=True))
+        marginals[view] = (corner, values)
+    return marginals
+
+
+def _integrate(values: Floats, widths: Floats, axis: int) -> Floats:
+    # einsum, unlike matmul, starts no BLAS threads to fight dask's
+    return np.expand_dims(np.einsum("...i,i->...", np.moveaxis(values, axis, -1), widths), axis)
+
+
+def _merge(parts: list[Sums]) -> Sums:
+    log_scale = np.maximum.reduce([part.log_scale for part in parts])
+    finite = np.where(log_scale > -np.inf, log_scale, 0)
+    scales = [np.exp(part.log_scale - finite) for part in parts]
+    marginals = {}
+    for view in parts[0].marginals:
+        starts, arrays = zip(*(part.marginals[view] for part in parts), strict=True)
+        corners = np.array(starts)
+        low = corners.min(0)
+        lengths = (corners + [array.shape[-len(view) :] for array in arrays]).max(0) - low
+        merged = np.zeros((*log_scale.shape[: -len(view)], *lengths))
+        for corner, array, scale in zip(corners, arrays, scales, strict=True):
+            if scale.any():
+                merged[(..., *_box(corner - low, array.shape))] += array * scale
+        marginals[view] = (tuple(low.tolist()), merged)
+    plateaus = [merge_plateaus(group) for group in zip(*(part.plateaus for part in parts), strict=True)]
+    return Sums(log_scale, np.asarray(sum(part.prior_weight for part in parts)), marginals, plateaus)
+
+
+def _box(start: Any, shape: tuple[int, ...]) -> list[slice]:
+    lengths = shape[len(shape) - len(start) :]
+    return [slice(first, first + length) for first, length in zip(start, lengths, strict=True)]
+
+
+def _cut(factor: Floats, box: Sequence[slice]) -> Floats:
+    lengths = factor.shape[factor.ndim - len(box) :]
+    return factor[(..., *(span if n > 1 else slice(None) for span, n in zip(box, lengths, strict=True)))]

@@ -1,5 +1,6 @@
 """The options that say how a catalogue is read, shared by every command that takes one."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,46 +20,50 @@ Catalog = Annotated[
     str,
     typer.Argument(metavar="CATALOG", help="A release that `cubelike catalogs` lists, or a table's path."),
 ]
-Columns = Annotated[
-    list[str] | None,
-    _option("--column", "OURS=THEIRS", "The column that holds name, z, z_hel, mu, mu_err, survey or votes."),
-]
-Covariance = Annotated[Path | None, _option("--covariance", "FILE", "A covariance: text, .npy or .npz.")]
-CovarianceKind = Annotated[
-    str | None, _option("--covariance-kind", "KIND", "What that file holds: total, systematic or inverse.")
-]
-NoCovariance = Annotated[bool, _option("--no-covariance", None, "Use the statistical errors alone.")]
-ZMin = Annotated[float | None, _option("--z-min", "Z", "Keep z >= Z, in place of a release's own cut.")]
-ZMax = Annotated[float | None, _option("--z-max", "Z", "Keep z <= Z.")]
-AbsoluteMagnitude = Annotated[
-    float | None,
-    _option("--absolute-magnitude", "M", "Turn apparent magnitudes into distances, as --h0 needs."),
-]
 
 
-def load(
-    catalog: str,
-    *,
-    columns: list[str] | None = None,
-    covariance: Path | None = None,
-    covariance_kind: str | None = None,
-    no_covariance: bool = False,
-    z_min: float | None = None,
-    z_max: float | None = None,
-    absolute_magnitude: float | None = None,
-) -> "xr.Dataset":
-    """Load the catalogue that these options describe."""
-    if covariance is not None and no_covariance:
-        raise ValueError("--covariance and --no-covariance contradict each other; give one of them")
-    return cl.load_catalog(
-        catalog,
-        covariance=covariance or not no_covariance,
-        covariance_kind=covariance_kind,
-        columns=_column_mapping(columns or []),
-        z_min=z_min,
-        z_max=z_max,
-        absolute_magnitude=absolute_magnitude,
+@dataclass(frozen=True)
+class CatalogOptions:
+    """The keywords of `load_catalog`, as options; a command takes them through `with_groups`."""
+
+    columns: Annotated[
+        list[str] | None,
+        _option(
+            "--column", "OURS=THEIRS", "The column that holds name, z, z_hel, mu, mu_err, survey or votes."
+        ),
+    ] = None
+    covariance: Annotated[
+        Path | None, _option("--covariance", "FILE", "A covariance: text, .npy or .npz.")
+    ] = None
+    covariance_kind: Annotated[
+        str | None,
+        _option("--covariance-kind", "KIND", "What that file holds: total, systematic or inverse."),
+    ] = None
+    no_covariance: Annotated[bool, _option("--no-covariance", None, "Use the statistical errors alone.")] = (
+        False
     )
+    z_min: Annotated[
+        float | None, _option("--z-min", "Z", "Keep z >= Z, in place of a release's own cut.")
+    ] = None
+    z_max: Annotated[float | None, _option("--z-max", "Z", "Keep z <= Z.")] = None
+    absolute_magnitude: Annotated[
+        float | None,
+        _option("--absolute-magnitude", "M", "Turn apparent magnitudes into distances, for --h0."),
+    ] = None
+
+    def load(self, name_or_path: str) -> "xr.Dataset":
+        """Load a catalogue as these options say."""
+        if self.covariance is not None and self.no_covariance:
+            raise ValueError("--covariance and --no-covariance contradict each other; give one of them")
+        return cl.load_catalog(
+            name_or_path,
+            covariance=self.covariance or not self.no_covariance,
+            covariance_kind=self.covariance_kind,
+            columns=_column_mapping(self.columns or []),
+            z_min=self.z_min,
+            z_max=self.z_max,
+            absolute_magnitude=self.absolute_magnitude,
+        )
 
 
 def _column_mapping(options: list[str]) -> dict[str, str]:

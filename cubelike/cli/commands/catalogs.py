@@ -6,7 +6,9 @@ import typer
 
 from cubelike.catalog import files
 from cubelike.catalog.registry import Release, find_release, releases, remote_files
-from cubelike.cli import catalog_options
+from cubelike.cli.catalog_options import CatalogOptions
+from cubelike.cli.groups import with_groups
+from cubelike.cli.output import table
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -18,40 +20,31 @@ _MAGNITUDES = {
 }
 
 
+@with_groups
 def command(
+    options: CatalogOptions,
     name: Annotated[
         str | None, typer.Argument(help="A release to fetch and describe, or a table's path.")
     ] = None,
-    columns: catalog_options.Columns = None,
-    covariance: catalog_options.Covariance = None,
-    covariance_kind: catalog_options.CovarianceKind = None,
-    no_covariance: catalog_options.NoCovariance = False,
-    z_min: catalog_options.ZMin = None,
-    z_max: catalog_options.ZMax = None,
-    absolute_magnitude: catalog_options.AbsoluteMagnitude = None,
 ) -> None:
     """List the supernova releases, or fetch and describe one, or show how a table of yours is read."""
-    if name is None:
-        print(f"{'name':<17}{'rows':>4}  {'redshifts':<17}{'cached':<12}citation")
-        for release in releases().values():
-            redshifts = "{:.4g} to {:.4g}".format(*release.z_range)
-            print(
-                f"{release.name:<17}{release.rows:>4}  {redshifts:<17}{_status(release):<12}{release.credit}"
-            )
-        return
-    catalog = catalog_options.load(
-        name,
-        columns=columns,
-        covariance=covariance,
-        covariance_kind=covariance_kind,
-        no_covariance=no_covariance,
-        z_min=z_min,
-        z_max=z_max,
-        absolute_magnitude=absolute_magnitude,
-    )
-    for key, value in _description(catalog, find_release(name)).items():
-        if value:
-            print(f"{key:<19}{value if value.isprintable() else repr(value)}")
+    if name is not None:
+        description = _description(options.load(name), find_release(name))
+        print(table([row for row in description.items() if row[1]]))
+    elif options != CatalogOptions():
+        raise ValueError(
+            "those options say how to read a catalogue; name one, as in `cubelike catalogs union`"
+        )
+    else:
+        print(table([("name", "rows", "redshifts", "cached", "citation"), *map(_row, releases().values())]))
+
+
+def _row(release: Release) -> tuple[object, ...]:
+    return release.name, release.rows, _span(*release.z_range), _status(release), release.credit
+
+
+def _span(low: float, high: float) -> str:
+    return f"{low:.4g} to {high:.4g}"
 
 
 def _status(release: Release) -> str:
@@ -73,7 +66,7 @@ def _description(catalog: "xr.Dataset", release: Release | None) -> dict[str, st
     return {
         "catalog": attrs["catalog"] + (f": {release.title}" if release else ""),
         "rows": rows,
-        "redshifts": f"{float(catalog['z'].min()):.4g} to {float(catalog['z'].max()):.4g}",
+        "redshifts": _span(float(catalog["z"].min()), float(catalog["z"].max())),
         "mu": _MAGNITUDES.get(attrs["magnitudes"], attrs["magnitudes"]) + zero_point,
         "errors": attrs["errors"],
         "cuts": attrs["cuts"],

@@ -11,7 +11,7 @@ import cubelike as cl
 if TYPE_CHECKING:
     import xarray as xr
 
-_PANEL = "An explicit grid: each axis is START:STOP:COUNT, a fixed value, or values with commas between"
+_PANEL = "Explicit grid (AXIS is START:STOP:COUNT, one value, or A,B,C...)"
 
 
 def _axis_option(meaning: str) -> Any:
@@ -50,7 +50,7 @@ Priors = Annotated[
     typer.Option(
         "--prior",
         metavar="NAME=SHAPE",
-        help="A prior: omega_m=0.1:0.5, omega_m=log:0.05:1, omega_m=log or w=normal:-1:0.1. Repeatable.",
+        help="A prior: omega_m=0.1:0.5, omega_m=log:0.05:1, omega_m=log or w=normal:-0.9:0.1. Repeatable.",
     ),
 ]
 
@@ -71,6 +71,23 @@ def prior_shapes(texts: Sequence[str] | None) -> dict[str, Any]:
                 "NAME=uniform, or NAME=normal:MEAN:SIGMA with a positive SIGMA"
             ) from None
     return shapes
+
+
+def with_priors(names: Sequence[str], shapes: dict[str, Any]) -> list["cl.Model"]:
+    """Look up built-in models, and give each the priors on its own free parameters."""
+    from cubelike.models.builtin import as_model
+
+    models = [as_model(name) for name in names]
+    free = dict.fromkeys(name for model in models for name in model.free)
+    for name in shapes:
+        if name not in free:
+            raise ValueError(
+                f"--prior is given for {name}, which is not free in {' or '.join(names)}; "
+                f"the free parameters are: {', '.join(free) or 'none'}"
+            )
+    return [
+        model.replace(**{name: shapes[name] for name in model.free if name in shapes}) for model in models
+    ]
 
 
 def number(text: str) -> float:

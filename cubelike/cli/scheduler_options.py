@@ -47,7 +47,7 @@ class SchedulerOptions:
                 yield
             except (distributed.KilledWorker, distributed.CancelledError) as error:
                 raise OSError(
-                    f"the cluster lost the computation ({str(error).rstrip('.')}); check its logs and run again"
+                    f"the cluster lost the computation; check its logs and run again. {error}"
                 ) from None
 
 

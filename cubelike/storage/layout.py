@@ -99,7 +99,9 @@ def _encoded(variable: xr.Variable, name: Hashable, stored: str | None = None) -
     """Start from an empty encoding: one left over from a file truncates labels and misfits chunks."""
     renamed = {} if name == (stored or _stored_name(name)) else {_NAME: name}
     result = variable.to_base_variable()
-    result.attrs = _encoded_attrs(variable.attrs | renamed)
+    result.attrs = _encoded_attrs(
+        {key: variable.attrs[key] for key in variable.attrs if key != _NAME} | renamed
+    )
     result.encoding = {"_FillValue": None}
     if _is_text(result):
         # As characters: with variable-length strings, netCDF crashes a process that opens a file twice.

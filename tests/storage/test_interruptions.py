@@ -52,7 +52,7 @@ def blocks_to_finish(path, change=lambda cube: cube, **cube):
     assert not partial._unclosed
     with cl.open_cube(path) as new:
         xr.testing.assert_equal(new, change(synthetic_cube(**cube)))
-    assert os.listdir(path.parent) == [path.name]
+    assert list(path.parent.iterdir()) == [path]
     return len(counted.calls)
 
 
@@ -73,7 +73,7 @@ def test_progress_starts_from_the_resumed_blocks(path):
 
 def test_a_failure_before_any_block_leaves_no_litter(path):
     interrupt(path, after=0)
-    assert os.listdir(path.parent) == [path.name]
+    assert list(path.parent.iterdir()) == [path]
 
 
 @pytest.mark.parametrize(
@@ -195,7 +195,7 @@ def test_short_saves_to_one_path_take_turns(path):
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(cl.save, cubes, [path] * 6))
     assert sum(cl.open_cube(path).identical(cube) for cube in cubes) == 1
-    assert os.listdir(path.parent) == [path.name]
+    assert list(path.parent.iterdir()) == [path]
 
 
 def test_replacing_keeps_the_old_file_after_an_error(path):

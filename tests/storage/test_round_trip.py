@@ -76,7 +76,7 @@ def test_small_variables_of_a_dataset_are_ready_to_index_with(tmp_path):
 def test_cube_opens_lazily_and_in_plain_xarray(tmp_path):
     cube = synthetic_cube()
     round_trip(cube, tmp_path / "cube.nc")
-    assert os.listdir(tmp_path) == ["cube.nc"]
+    assert list(tmp_path.iterdir()) == [tmp_path / "cube.nc"]
     with dask.config.set(scheduler=lambda *args, **kwargs: pytest.fail("opening computed")):
         assert cl.open_cube(tmp_path / "cube.nc").chunksizes["statistic"] == (2,)
     with xr.open_dataarray(tmp_path / "cube.nc") as plain:
@@ -229,10 +229,10 @@ class TestRefusals:
             cl.save(cube, tmp_path / "missing" / "a.nc")
         with pytest.raises(OSError, match="is a folder"):
             cl.save(cube, tmp_path)
-        assert os.listdir(tmp_path) == []
+        assert not list(tmp_path.iterdir())
 
     def test_more_than_the_disk_holds(self, tmp_path):
         side = int(shutil.disk_usage(tmp_path).free ** 0.5)
         with pytest.raises(OSError, match=r"needs .* GB, and its disk has"):
             cl.save(xr.DataArray(da.zeros((side, side), chunks=2048)), tmp_path / "huge.nc")
-        assert os.listdir(tmp_path) == []
+        assert not list(tmp_path.iterdir())

@@ -1,0 +1,89 @@
+"""``cubelike compare``: the evidence for each model, and its probability."""
+
+import operator
+import re
+from collections.abc import Callable
+from enum import StrEnum
+from functools import reduce
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import cubelike as cl
+from cubelike.cli.comparison_report import report
+from cubelike.cli.grid_options import Priors, number, prior_shapes, with_priors
+from cubelike.cli.groups import with_groups
+from cubelike.cli.likelihood_options import LikelihoodOptions
+from cubelike.cli.output import Json, check_outputs, note, warnings_as_notes
+from cubelike.cli.progress import following_dask
+from cubelike.cli.scheduler_options import SchedulerOptions
+
+_RELATIONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt, "=": operator.eq}
+
+
+class ModelPrior(StrEnum):
+    """How the models share their prior probability."""
+
+    equal = "equal"
+    occam = "occam"
+
+
+@with_groups
+def command(
+    data: LikelihoodOptions,
+    where: SchedulerOptions,
+    models: Annotated[
+        list[str],
+        typer.Option("--model", metavar="NAME", help="A built-in model, such as lcdm. Give two or more."),
+    ],
+    model_prior: Annotated[
+        ModelPrior, typer.Option(help="occam: the models with n free parameters share 2^-(n+1).")
+    ] = ModelPrior.equal,
+    priors: Priors = None,
+    regions: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--region",
+            metavar="TEST",
+            help="Also give the probability of, say, 'omega_k<0,w>-1'. Repeatable.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the comparison as netCDF.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Compare models by their evidence, and show how the odds depend on the priors."""
+    if len(models) < 2:
+        raise ValueError("a comparison needs two models or more, as in --model flat-lcdm --model flat-wcdm")
+    check_outputs([output], data.input_files())
+    options: dict[str, Any] = data.keywords() | {"model_prior": model_prior.value, "sensitivity": True}
+    options["regions"] = {text: _region(text) for text in regions} if regions else None
+    hypotheses = with_priors(models, prior_shapes(priors))
+    with warnings_as_notes():
+        catalog = data.loaded()
+        with where.connected(), following_dask("Comparing"):
+            comparison = cl.compare(catalog, hypotheses, **options)
+        report(comparison, as_json=as_json)
+        if output is not None:
+            cl.save(comparison, output)
+            note(f"Wrote {output}")
+
+
+def _region(text: str) -> Callable[[Any], Any]:
+    """Read tests such as ``omega_k<0,w>=-1``, all of which must hold."""
+    from cubelike.cube.parameters import PARAMETERS
+
+    tests = []
+    for test in text.split(","):
+        try:
+            name, relation, value = re.split("(<=|>=|<|>|=)", test)
+            parameter = PARAMETERS[PARAMETERS.index(name.strip().replace("-", "_"))]
+            tests.append((_RELATIONS[relation], parameter, number(value)))
+        except ValueError:
+            raise ValueError(
+                f"--region {text} is not understood; compare one of {', '.join(PARAMETERS)} with a number, "
+                "in quotes, as in 'omega_lambda>0' or 'omega_k<0,w>-1'"
+            ) from None
+    return lambda cells: reduce(operator.and_, (holds(cells[name], value) for holds, name, value in tests))

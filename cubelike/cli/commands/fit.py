@@ -1,0 +1,122 @@
+"""``cubelike fit``: constraints from a catalogue, on a given grid or on one chosen for a model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+import typer
+
+import cubelike as cl
+from cubelike.cli.figure import Plot
+from cubelike.cli.forecast import forecast
+from cubelike.cli.grid_options import GridOptions, Priors, prior_shapes, with_priors
+from cubelike.cli.groups import with_groups
+from cubelike.cli.likelihood_options import LikelihoodOptions
+from cubelike.cli.output import Json, check_outputs, note, warnings_as_notes
+from cubelike.cli.progress import following_dask, progress_bar
+from cubelike.cli.scheduler_options import SchedulerOptions
+from cubelike.cli.summary_report import DEFAULT_LEVEL, Level, report
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+DEFAULT_MODEL = "flat-lcdm"
+
+
+@with_groups
+def command(
+    data: LikelihoodOptions,
+    axes: GridOptions,
+    where: SchedulerOptions,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help=f"A built-in model, such as lcdm or flat-wcdm. With no axis given, {DEFAULT_MODEL}.",
+        ),
+    ] = None,
+    priors: Priors = None,
+    level: Level = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Save the cube as netCDF. An interrupted run resumes."
+        ),
+    ] = None,
+    plot: Plot = None,
+    as_json: Json = False,
+) -> None:
+    """Fit a catalogue, and show each statistic's intervals side by side."""
+    check_outputs([output, plot], data.input_files())
+    grid, shapes, options = axes.grid(model), prior_shapes(priors), data.keywords()
+    with warnings_as_notes():
+        if grid is None:
+            (hypothesis,) = with_priors([model or DEFAULT_MODEL], shapes)
+            summary = _fit_model(data.loaded(), hypothesis, options, where, output, level or DEFAULT_LEVEL)
+        else:
+            summary = _fit_grid(data.loaded(), grid, shapes, options, where, output, level or DEFAULT_LEVEL)
+        report(summary, as_json=as_json, plot=plot)
+
+
+def _fit_model(
+    catalog: "xr.Dataset | None",
+    model: Any,
+    options: dict[str, Any],
+    where: SchedulerOptions,
+    output: Path | None,
+    level: float,
+) -> "xr.Dataset":
+    from cubelike.models.fit import fitted_cube
+
+    with where.connected(), following_dask("Fitting"):
+        cube = fitted_cube(catalog, model, **options)
+    if output is not None:
+        _save(cube, output)
+    return cl.summary(cube, level=level)
+
+
+def _fit_grid(
+    catalog: "xr.Dataset | None",
+    grid: "xr.Dataset",
+    shapes: dict[str, Any],
+    options: dict[str, Any],
+    where: SchedulerOptions,
+    output: Path | None,
+    level: float,
+) -> "xr.Dataset":
+    """Evaluate each cell once: into the summary, or into the file that is then summarised."""
+    from cubelike.cube.likelihood import Likelihood
+    from cubelike.storage.write import room_needed
+
+    likelihood = Likelihood(catalog, **options)
+    cube = likelihood.cube(grid)
+    size = None if output is None else room_needed(cube, output)
+    prior = cl.prior(cube, **shapes) if shapes else None  # a mistake in it shows before the long run
+    with where.connected():
+        forecast(likelihood, cube, size)
+        if output is None:
+            with following_dask("Computing"):
+                return cl.summary(cube, prior, level=level)
+        _save(cube, output)
+    with cl.open_cube(output) as saved, following_dask("Summarising"):
+        return cl.summary(cast("xr.DataArray", saved), prior, level=level)
+
+
+def _save(cube: "xr.DataArray", output: Path) -> None:
+    from cubelike.storage.layout import command_line
+
+    reports = 0
+    with progress_bar("Computing") as update:
+
+        def progress(done: int, total: int) -> None:
+            nonlocal reports
+            if done and not reports:
+                note(f"Resuming: {done:,} of {total:,} parts are done")
+            reports += 1
+            update(done, total)
+
+        try:
+            cl.save(cube.assign_attrs(history=command_line()), output, progress=progress)
+        except KeyboardInterrupt:
+            note(f"Interrupted, with {output} as it was. The same command resumes from the finished parts")
+            raise
+    note(f"Wrote {output}")

@@ -1,0 +1,71 @@
+"""``cubelike summary``: intervals and a figure from a saved product."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import cubelike as cl
+from cubelike.cli import comparison_report
+from cubelike.cli.figure import Plot
+from cubelike.cli.grid_options import Priors, prior_shapes
+from cubelike.cli.groups import with_groups
+from cubelike.cli.output import Json, check_outputs, warnings_as_notes
+from cubelike.cli.progress import following_dask
+from cubelike.cli.scheduler_options import SchedulerOptions
+from cubelike.cli.summary_report import DEFAULT_LEVEL, Level, report
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@with_groups
+def command(
+    file: Annotated[Path, typer.Argument(help="A saved cube, posterior, summary or comparison.")],
+    where: SchedulerOptions,
+    priors: Priors = None,
+    level: Level = None,
+    plot: Plot = None,
+    as_json: Json = False,
+) -> None:
+    """Summarise a saved cube under any prior: intervals, best fit, evidence and a figure."""
+    shapes = prior_shapes(priors)
+    check_outputs([plot], [file])
+    with warnings_as_notes(), cl.open_cube(file) as product:
+        import xarray as xr
+
+        if isinstance(product, xr.Dataset):
+            _report_saved(product.compute(), file, bool(shapes or level), plot, as_json)
+            return
+        if product.name not in ("log_likelihood", "posterior"):
+            raise _nothing_to_summarise(file, f"an array named {product.name!r}")
+        if shapes and product.name == "posterior":
+            raise ValueError(
+                f"{file} is a posterior, which has its prior already; give the cube, or no --prior"
+            )
+        prior = cl.prior(product, **shapes) if shapes else None
+        with where.connected(), following_dask("Summarising"):
+            summary = cl.summary(product, prior, level=level or DEFAULT_LEVEL)
+        report(summary, as_json=as_json, plot=plot)
+
+
+def _report_saved(result: "xr.Dataset", file: Path, changed: bool, plot: Path | None, as_json: bool) -> None:
+    is_summary = "interval" in result and "scanned" in result.attrs
+    if not is_summary and not {"log_evidence", "probability", "model"} <= set(result.variables):
+        raise _nothing_to_summarise(
+            file, f"a Dataset of {', '.join(map(str, result.variables)) or 'nothing'}"
+        )
+    if changed:
+        raise ValueError(
+            f"{file} holds finished results, which --prior and --level cannot change; give a cube"
+        )
+    if is_summary:
+        report(result, as_json=as_json, plot=plot)
+    elif plot is not None:
+        raise ValueError(f"{file} is a comparison of models, which has no figure; drop --plot")
+    else:
+        comparison_report.report(result, as_json=as_json)
+
+
+def _nothing_to_summarise(file: Path, contents: str) -> ValueError:
+    return ValueError(f"{file} holds {contents}; give a cube, such as `cubelike fit ... -o FILE` writes")

@@ -1,0 +1,84 @@
+"""A comparison of models as tables and as JSON."""
+
+from typing import TYPE_CHECKING, Any
+
+from cubelike.cli.output import print_json, table
+from cubelike.cli.summary_report import by_statistic, heading
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_NUMBERS = ("log_evidence", "log_evidence_error", "prior_probability", "probability", "max_log_likelihood")
+
+
+def report(comparison: "xr.Dataset", *, as_json: bool) -> None:
+    """Print a comparison. The first model is the one that gains are measured from."""
+    parts = by_statistic(comparison, "log_evidence", ("model",))
+    models = {label: _models(part) for label, part in parts.items()}
+    regions = {label: _regions(part) for label, part in parts.items() if "region" in part.dims}
+    priors = dict(zip(comparison.model.values, comparison["prior"].values, strict=True))
+    if as_json:
+        print_json({"models": models, "regions": regions, "priors": priors, "provenance": comparison.attrs})
+        return
+    blocks = [heading(comparison.attrs), [["Model", "Prior"], *map(list, priors.items())]]
+    for label in parts:
+        blocks.append(_model_rows(label, models[label]))
+        if label in regions:
+            blocks.append(_region_rows(label, regions[label]))
+    blocks.append(_legend(comparison))
+    print("\n\n".join(table(block) for block in blocks if block))
+
+
+def _models(part: "xr.Dataset") -> dict[str, dict[str, Any]]:
+    first, models = part.isel(model=0), {}
+    for name in part.model.values.tolist():
+        model = part.sel(model=name)
+        entry = models[name] = {key: model[key].item() for key in ("n_free", *_NUMBERS)}
+        entry["log_bayes_factor"] = entry["log_evidence"] - first.log_evidence.item()
+        entry["best_fit_gain"] = 2 * (entry["max_log_likelihood"] - first.max_log_likelihood.item())
+        for key in ("best_fit", "log_evidence_by_prior", "probability_by_prior"):
+            if key in model:
+                entry[key] = model[key].to_series().to_dict()
+    return models
+
+
+def _regions(part: "xr.Dataset") -> dict[str, dict[str, float]]:
+    totals = {"probability": part.region_probability.sum("model"), "prior": part.region_prior.sum("model")}
+    return {
+        name: {key: total.sel(region=name).item() for key, total in totals.items()}
+        for name in part.region.values.tolist()
+    }
+
+
+def _model_rows(statistic: str, models: dict[str, dict[str, Any]]) -> list[list[Any]]:
+    kinds = next(iter(models.values())).get("probability_by_prior", {})
+    header = [statistic, "free", "ln Z", "ln B", "gain", "prior", "probability"]
+    return [[*header, *(f"P, {kind}" for kind in kinds)]] + [
+        [
+            name,
+            model["n_free"],
+            f"{model['log_evidence']:.3f} +/- {model['log_evidence_error']:.3f}",
+            f"{model['log_bayes_factor']:+z.3f}",
+            f"{model['best_fit_gain']:+z.2f}",
+            f"{model['prior_probability']:.3g}",
+            f"{model['probability']:.4g}",
+            *(f"{model['probability_by_prior'][kind]:.4g}" for kind in kinds),
+        ]
+        for name, model in models.items()
+    ]
+
+
+def _region_rows(statistic: str, regions: dict[str, dict[str, float]]) -> list[list[Any]]:
+    return [[f"{statistic}, region", "prior", "probability"]] + [
+        [name, f"{region['prior']:.3g}", f"{region['probability']:.4g}"] for name, region in regions.items()
+    ]
+
+
+def _legend(comparison: "xr.Dataset") -> list[list[Any]]:
+    first = comparison.model.values[0]
+    lines = [
+        f"ln B: ln Z less that of {first}. gain: the same for 2 max ln L, which is the drop in chi-square."
+    ]
+    if "probability_by_prior" in comparison:
+        lines.append("P, uniform and P, log: the probability with those priors on omega_m and alpha.")
+    return [[line] for line in lines]

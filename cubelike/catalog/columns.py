@@ -52,7 +52,8 @@ def recognise(table: pd.DataFrame, given: Mapping[str, str | int]) -> dict[str, 
         roles = _by_position(table, roles)
     for role, find in (("z", _redshift), ("mu", _distance), ("mu_err", _error), ("z_hel", _heliocentric)):
         if role not in roles:
-            free = ["" if j in roles.values() else name for j, name in enumerate(plain)]
+            taken = {j for other, j in roles.items() if other != "z_hel"}  # z may serve as z_hel too
+            free = ["" if j in taken else name for j, name in enumerate(plain)]
             found = find(table, free, roles)
             if len(found) > 1 or (not found and role in ("z", "mu")):
                 raise _undecided(table, role, found)
@@ -149,8 +150,8 @@ def _undecided(table: pd.DataFrame, role: str, found: list[int]) -> ValueError:
     source, names = table.attrs["source"], list(table.columns)
     if not table.attrs["header"]:
         return ValueError(
-            f"{source} has no header, and its {len(names)} columns are not plainly name, z, mu, mu_err; add a "
-            f"header, or give each column's number from 1, as in {mend(role, '2')}"
+            f"{source} has no header, and its {len(names)} columns are not plainly name, z, mu, mu_err; "
+            f"add a header, or give each column's number from 1, as in {mend(role, '2')}"
         )
     if found:
         choices = [names[j] if names.count(names[j]) == 1 else str(j + 1) for j in found]
@@ -165,7 +166,7 @@ def _undecided(table: pd.DataFrame, role: str, found: list[int]) -> ValueError:
 
 def _unstandardised(table: pd.DataFrame, column: int) -> ValueError:
     return ValueError(
-        f"{table.attrs['source']}: {table.columns[column]} is a peak magnitude that is not standardised for the "
-        "stretch and colour beside it, so it is not a distance; add a column of mB + alpha x1 - beta c with its "
-        f"error and name it with {mend('mu')}, or load a release by name (for JLA, jla-binned)"
+        f"{table.attrs['source']}: {table.columns[column]} is a peak magnitude, not standardised for the "
+        "stretch and colour beside it, so it is not a distance; add a column of mB + alpha x1 - beta c with "
+        f"its error and name it with {mend('mu')}, or load a release by name (for JLA, jla-binned)"
     )

@@ -31,14 +31,14 @@ def read_matrix(path: str | os.PathLike[str]) -> NDArray[np.float64]:
     elif data.startswith(b"PK\x03\x04"):
         values = _read_archive(data, source)
     else:
-        values = _read_text(data.removeprefix(b"\xef\xbb\xbf"), source)
+        values = _read_text(data, source)
     size = math.isqrt(values.size)
     if values.ndim == 1 and values.size == size**2 + 1 and values[0] == size:
         values = values[1:]
     if not size or values.shape not in [(size, size), (size**2,), ()]:
         raise ValueError(
-            f"{source} holds {' x '.join(map(str, values.shape))} values, which is neither a square matrix nor "
-            "N followed by N² values; check that it is whole, and has no row or column labels"
+            f"{source} holds {' x '.join(map(str, values.shape))} values, neither a square matrix "
+            "nor N followed by N² values; check that it is whole, and has no row or column labels"
         )
     return values.reshape(size, size)
 
@@ -96,15 +96,12 @@ def _read_archive(data: bytes, source: str) -> NDArray[np.float64]:
 def _read_text(data: bytes, source: str) -> NDArray[np.float64]:
     """All the numbers of a text file. With one to a line, pandas parses them twice as fast as NumPy."""
     check_text(data, source)
+    if not data.isascii():
+        data = data.removeprefix(b"\xef\xbb\xbf").replace("−".encode(), b"-").replace("\xa0".encode(), b" ")
     data = _without_words(data)
-    head = data[: 2**20].decode(errors="replace").lstrip()
-    first = _FIELD.findall(re.split("[\r\n]", head, maxsplit=1)[0])
-    if not first:
-        raise ValueError(f"{source} has no numbers; give a square matrix, or N followed by N² values")
-    declared = int(first[0]) if len(first) == 1 and first[0].isdecimal() and len(head.split()) > 1 else 0
-    _check_size(source, declared)
-    decimal_comma = "." not in head and bool(declared or re.search(r';|\d[ \t]+[-+]?\d|"[-+]?\d+,\d', head))
-    if decimal_comma:
+    head = data[: 2**20].decode(errors="replace").strip()
+    declared = _declared_size(head, source)
+    if "." not in head and (declared or re.search(r';|\d[ \t]+[-+]?\d|"[-+]?\d+,\d', head)):  # decimal commas
         data = data.replace(b'","', b" ").replace(b",", b".")
     try:
         column = pd.read_csv(
@@ -116,15 +113,35 @@ def _read_text(data: bytes, source: str) -> NDArray[np.float64]:
         )
     except ValueError as error:
         raise ValueError(_first_fault(data, source) or f"{source}: {error}") from None
-    values = column[0].to_numpy(copy=True)
+    values = _without_pandas_labels(column[0].to_numpy(copy=True))
     _check_size(source, math.isqrt(values.size))
     if declared > 1 and values.size != declared**2 + 1:
         raise ValueError(
-            f"{source} opens with N = {declared} but {values.size - 1} values follow, not N² = {declared**2}; "
+            f"{source} opens with N = {declared} but {values.size - 1} values follow, not {declared**2}; "
             "check that the file is whole"
         )
     if not declared and math.isqrt(values.size) ** 2 < values.size and (fault := _first_fault(data, source)):
         raise ValueError(fault)
+    return values
+
+
+def _declared_size(head: str, source: str) -> int:
+    """The N alone on a flat list's first line, or 0. A matrix past the limit is refused from that line."""
+    if not head:
+        raise ValueError(f"{source} has no numbers; give a square matrix, or N followed by N² values")
+    first, *rest = re.split("[\r\n]", head, maxsplit=1)
+    fields = _FIELD.findall(first)
+    declared = int(fields[0]) if rest and len(fields) == 1 and fields[0].isdecimal() else 0
+    if rest:  # else every value may be on the one line
+        _check_size(source, declared or len(fields))
+    return declared
+
+
+def _without_pandas_labels(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Drop the 0, 1, 2, ... that ``DataFrame.to_csv`` writes above a matrix, and perhaps beside it."""
+    size = math.isqrt(values.size)
+    if size > 1 and values.size - size**2 in (size, 2 * size) and (values[:size] == np.arange(size)).all():
+        return values[size:].reshape(size, -1)[:, -size:].ravel()
     return values
 
 

@@ -49,7 +49,7 @@ def cholesky(covariance: NDArray[np.float64], source: str = "the covariance") ->
     else:
         # A singular matrix can factor by luck of rounding, and would then give one row unbounded weight.
         if (np.diagonal(factor) ** 2 > 1e-12 * np.diagonal(covariance)).all():
-            return factor
+            return factor.astype(np.float64, copy=False)
     raise ValueError(
         f"{source} is not positive definite: its smallest eigenvalue is "
         f"{np.linalg.eigvalsh(covariance)[0]:.3g}; a total covariance must include the statistical "

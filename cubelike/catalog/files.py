@@ -71,10 +71,10 @@ def fetch(relative_path: str, *, check: Callable[[Path], object] | None = None) 
         return _download(relative_path, check if remote.sha256 is None else None)
     except (OSError, ValueError) as error:
         folder = os.environ.get("CUBELIKE_DATA")
-        target = Path(folder or "FOLDER") / relative_path
+        setting = "in the folder that CUBELIKE_DATA names" if folder else "then set CUBELIKE_DATA=FOLDER"
         raise OSError(
-            f"could not download {relative_path} ({error}). Get it from {remote.url or 'its authors'} and save "
-            f"it as {target}, {'in the folder that CUBELIKE_DATA names' if folder else 'with CUBELIKE_DATA=FOLDER'}"
+            f"could not download {relative_path} ({error}). Get it from {remote.url or 'its authors'} and "
+            f"save it as {Path(folder or 'FOLDER') / relative_path}, {setting}"
         ) from error
 
 

@@ -10,9 +10,9 @@ from itertools import islice
 SEPARATORS = "\t;|, "  # in order of preference; a space stands for any run of blanks
 SAMPLE_LINES = 200
 
-NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-# A spreadsheet's error value, such as #N/A, opens a damaged row and not a comment.
-COMMENT = re.compile(r'\s*"?(#(?!N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)|%|//)')
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+# A spreadsheet may put a comment in quotes, but neither "#12",0.5 nor an error value such as #N/A is one.
+COMMENT = re.compile(r'\s*("(?![^"]*"[,;|\s]+"?-?\d))?(#(?!N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)|%|//)')
 # Bare separators, a rule of dashes, or a code fence.
 DECORATION = re.compile(r'[\s,;|"]*$|(?=.*(---|===))[-=+:\s,;|]*$|```\w*\s*$')
 BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
@@ -22,6 +22,7 @@ _UNIT = re.compile(
     re.IGNORECASE,
 )
 _MISSING = re.compile(r"nan|n/a|na|null|[-+]?inf|\?|#.*[!?A]|\.\.\.", re.IGNORECASE)
+_SPOILT = re.compile(r"(?<![\w.])\d+[.,．]\d|^[<>~≈]?\s*\d+\s*($|[*:?±+])")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -40,7 +41,7 @@ class Layout:
 
 def is_content(line: str) -> bool:
     """Whether a line is neither a comment nor blank nor decoration."""
-    return not (COMMENT.match(line) or DECORATION.match(line))
+    return line[:1].isalnum() or not (COMMENT.match(line) or DECORATION.match(line))
 
 
 def single_spaced(line: str) -> str:
@@ -79,25 +80,25 @@ def _layout(
     rows = [i for i in sample if len(cells[i]) == fields and numeric[i]]
     counts = Counter(j for i in rows for j in numeric[i])
     number_columns = {j for j, count in counts.items() if 2 * count > len(rows)}
-    first = next((i for i in rows if numeric[i] >= number_columns), rows[0])
-    width = sorted(len(_trimmed(cells[i])) for i in rows)[len(rows) // 2]
+    first = next((i for i in rows if numeric[i] >= number_columns), rows[0])  # the first sound row
+    filled = sorted(len(_trimmed(cells[i])) for i in rows)
 
-    headers = _headers(lines[:first], separator, range(width, fields + 1), number_columns)
-    header_line, names = max(headers, key=lambda h: _merit(lines, *h, expected), default=(None, None))
-    above = [i for i in sample if i < first and (header_line is None or i > header_line)]
-    if names is None:
-        width = max(len(_trimmed(cells[i])) for i in rows)
-        start = next((i for i in above if _is_damaged_row(cells[i], len(numeric[i]), fields)), first)
+    headers = dict(
+        _headers(lines[:first], separator, range(filled[len(rows) // 2], fields + 1), number_columns)
+    )
+    header = _best_header(headers, lines, expected)
+    if header is not None:
+        start = next((i for i in sample if header < i < first and not _is_units(cells[i])), first)
+        names, width = headers[header], len(headers[header])
     else:
-        width = max(width, len(names))
-        start = next((i for i in above if not _is_units(cells[i])), first)
-    if names is None and above and above[-1] == start - 1 and not numeric[start - 1]:
-        title = _trimmed(cells[start - 1])
-        if len(title) > 1:  # a header that does not fit its rows: let the rows be refused against it
-            return Layout(separator, ".", len(title), start, title, start - 1, (len(rows), counts.total()))
+        start = next((i for i in sample if i < first and _is_damaged_row(cells[i], fields)), first)
+        names, width = None, filled[-1]
+        if len(title := _trimmed(cells.get(start - 1, []))) > 1 and not numeric[start - 1]:
+            # More likely a header that does not fit its rows than a title: let the rows be refused.
+            header, names, width = start - 1, title, len(title)
     decimal = _decimal_mark([cells[i][j] for i in rows for j in numeric[i]], separator)
-    fitting = sum(i >= start for i in rows) + (names is not None)
-    return Layout(separator, decimal, width, start, names, header_line, (fitting, counts.total()))
+    fitting = sum(i >= start for i in rows) + bool(headers)
+    return Layout(separator, decimal, width, start, names, header, (fitting, counts.total()))
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -109,11 +110,15 @@ def _is_units(cells: list[str]) -> bool:
     return all(_UNIT.fullmatch(cell) for cell in cells)
 
 
-def _is_damaged_row(cells: list[str], numbers: int, fields: int) -> bool:
+def _is_value(cell: str) -> bool:
+    """Whether a cell is a number, a spoilt one such as ``<0.3``, or the mark of a missing one."""
+    return bool(NUMBER.fullmatch(cell) or _MISSING.fullmatch(cell) or _SPOILT.search(BRACKETED.sub("", cell)))
+
+
+def _is_damaged_row(cells: list[str], fields: int) -> bool:
     """Whether a line above a headerless table is a row of it, and so must not be skipped as a title."""
-    if any(_MISSING.fullmatch(cell) for cell in cells):
-        return True
-    return numbers > 0 and (len(cells) == fields or 2 * numbers >= len(cells))
+    values = sum(map(_is_value, cells))
+    return values > 0 and (len(cells) == fields or 2 * values >= len(cells))
 
 
 def _headers(
@@ -132,7 +137,7 @@ def _headers(
             if (
                 len(names) in widths
                 and all(names[j] for j in number_columns if 0 < j < len(names))
-                and not any(NUMBER.fullmatch(name) or _MISSING.fullmatch(name) for name in names)
+                and not any(map(_is_value, names))
                 and not _is_units(names)
             ):
                 yield i, names
@@ -155,10 +160,20 @@ def _readings(line: str, separator: str) -> Iterator[list[str]]:
             yield words[:-1]
 
 
-def _merit(lines: list[str], i: int, names: list[str], expected: Callable[[str], bool]) -> tuple[int, ...]:
-    """Rank a possible header: familiar names first, then a plain line over a comment, then the nearest."""
-    familiar = sum(map(expected, names))
-    return familiar > 1, not COMMENT.match(lines[i]), familiar, i
+def _best_header(
+    headers: dict[int, list[str]], lines: list[str], expected: Callable[[str], bool]
+) -> int | None:
+    """Prefer familiar names, then a plain line to a comment, then the line nearest to the rows.
+
+    Of two plain lines in a row the upper is taken, as the lower may be a row that lacks its numbers.
+    """
+    plain = {i for i in headers if is_content(lines[i])}
+
+    def merit(i: int) -> tuple[int, ...]:
+        familiar = sum(map(expected, headers[i]))
+        return familiar > 1, i in plain, familiar, i - 1 not in plain, i
+
+    return max(headers, key=merit, default=None)
 
 
 def _decimal_mark(numbers: list[str], separator: str) -> str:

@@ -1,6 +1,7 @@
 """Load a catalogue: a release by name, or a user's own table and covariance."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -97,21 +98,22 @@ def load_catalog(
 
 
 def _roles(origin: Origin, columns: Mapping[str, str | int]) -> dict[str, int]:
-    """Recognise the columns. An error that is zero throughout, as in Union3, only holds the place of one."""
+    """Recognise the columns. One that is zero throughout, like Union3's errors, only holds a place."""
     known = {role: name for role, name in origin.columns.items() if role != "mu_err" or "mu" not in columns}
     roles = recognise(origin.table, {**known, **columns})
-    if "mu_err" in roles and len(origin.table) > 1 and (origin.table.iloc[:, roles["mu_err"]] == 0).all():
-        del roles["mu_err"]
+    for role in ("mu_err", "z_hel"):
+        if role in roles and len(origin.table) > 1 and (origin.table.iloc[:, roles[role]] == 0).all():
+            del roles[role]
     return roles
 
 
 def _no_errors(table: pd.DataFrame) -> ValueError:
     plots_only = any(name.upper().endswith("_DIAG") for name in table.columns)
     return ValueError(
-        f"{table.attrs['source']} has no column that plainly holds mu_err, the error of mu (or it is 0 on every "
-        f"row){'; the _DIAG columns are for plots, not for fits' if plots_only else ''}. Its columns are "
-        f"{listed(list(table.columns))}. Give a covariance with --covariance FILE (covariance=), or name the "
-        f"errors with {mend('mu_err')}"
+        f"{table.attrs['source']} has no column that plainly holds mu_err, the error of mu (or it is 0 on "
+        f"every row){'; the _DIAG columns are for plots, not for fits' if plots_only else ''}. Its columns "
+        f"are {listed(list(table.columns))}. Give a covariance with --covariance FILE (covariance=), or "
+        f"name the errors with {mend('mu_err')}"
     )
 
 
@@ -126,11 +128,17 @@ def _advice_to_load_by_name(source: Any) -> str | None:
 def _described(catalog: xr.Dataset, origin: Origin, roles: dict[str, int]) -> xr.Dataset:
     """Add what the magnitudes mean and who votes. A release's table says the same by path as by name."""
     read_from = ", ".join(f"{role}={origin.table.columns[roles[role]]}" for role in ROLES if role in roles)
-    attrs = {"columns": read_from, "credit": "", "magnitudes": meaning.kind_of_magnitudes(catalog)}
+    attrs: dict[str, Any] = {
+        "columns": read_from,
+        "credit": "",
+        "magnitudes": meaning.kind_of_magnitudes(catalog),
+    }
     if same_magnitudes := meaning.matching_release(origin.table, roles["mu"]):
         attrs |= meaning.release_attrs(same_magnitudes)
     if release := origin.release or same_magnitudes:
         attrs |= {"credit": release.credit} | ({"compressed": 1} if release.compressed else {})
+    elif all(re.fullmatch(r"bin\d+", name) for name in catalog["name"].to_numpy()):
+        attrs["compressed"] = 1
     contaminated = is_photometric(origin.table) or (release and release.contaminated)
     if contaminated and "mu_err" in catalog and "votes" not in catalog:
         catalog = catalog.assign(votes=catalog["mu_err"] <= CONTAMINANT_ERROR)
@@ -142,7 +150,10 @@ def _with_covariance(
 ) -> xr.Dataset:
     check_size(matrix.values, len(origin.table), matrix.source, origin.table.attrs["source"])
     errors = catalog["mu_err"].to_numpy() if "mu_err" in catalog else None
-    kind = matrix.kind or infer_kind(cut(matrix.values, keep), errors, matrix.source)
+    other_columns = not set(catalog.data_vars) <= set(ROLES)
+    kind = matrix.kind or infer_kind(
+        cut(matrix.values, keep), errors, matrix.source, other_columns=other_columns
+    )
     total = total_covariance(matrix.values, kind, keep, errors, matrix.source)
     if errors is None:
         catalog = catalog.assign(mu_err=("sn", np.sqrt(np.diagonal(total))))

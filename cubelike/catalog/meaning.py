@@ -13,7 +13,11 @@ def matching_release(table: pd.DataFrame, mu_column: int) -> Release | None:
     """The release whose magnitudes these are, however the table has been renamed, sorted or saved since."""
     candidates = [release for release in releases().values() if release.file_rows == len(table)]
     mean = pd.to_numeric(table.iloc[:, mu_column], errors="coerce").mean() if candidates else np.nan
-    return next((release for release in candidates if abs(release.mean_mu - mean) < 5e-5), None)
+    for release in candidates:
+        # Even a rounded copy of a compressed release must be known; a mock of another release must not be.
+        if abs(release.mean_mu - mean) < (2e-3 if release.compressed else 2e-6):
+            return release
+    return None
 
 
 def release_attrs(release: Release) -> dict[str, Any]:
@@ -35,7 +39,7 @@ def with_absolute_magnitude(catalog: xr.Dataset, absolute_magnitude: float) -> x
     """Turn apparent magnitudes into distance moduli."""
     if not -np.inf < absolute_magnitude <= 0:
         raise ValueError(
-            f"absolute_magnitude is {absolute_magnitude}; it must be negative, about -19.3 for type Ia supernovae"
+            f"absolute_magnitude is {absolute_magnitude}; it must be negative, about -19.3 for SNe Ia"
         )
     if (kind := catalog.attrs["magnitudes"]) != "apparent":
         zero_point = " with an arbitrary zero point" if kind == "arbitrary" else ""

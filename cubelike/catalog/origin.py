@@ -1,6 +1,7 @@
 """Where a catalogue comes from (a release, a saved catalogue or a user's table) and what that says of it."""
 
 import difflib
+import hashlib
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -18,7 +19,7 @@ from cubelike.catalog.columns import ROLES, is_familiar, is_name
 from cubelike.catalog.covariance import read_matrix
 from cubelike.catalog.registry import Release, find_release, releases
 from cubelike.catalog.sample import aligned_covariance, check_layout
-from cubelike.catalog.source import MAX_COVARIANCE_ROWS, MAX_ROWS, check_limit
+from cubelike.catalog.source import MAX_COVARIANCE_ROWS, MAX_ROWS, check_limit, read_bytes
 from cubelike.catalog.table import read_table
 from cubelike.catalog.total import check_size, total_covariance
 
@@ -64,9 +65,7 @@ def open_origin(source: Any, name_column: str | int | None) -> Origin:
         if not path.exists():
             raise _unknown_catalog(str(source))
         if _is_netcdf(path):
-            with xr.open_dataset(path, engine="netcdf4") as dataset:
-                known = {"catalog": path.name, "sha256": files.file_hash(path)} | dataset.attrs
-                return _saved(dataset.assign_attrs(known), str(source))
+            return _open_netcdf(path, str(source))
         attrs = {"catalog": path.name}
     table = read_table(
         source, expected=is_familiar, is_text=lambda name: is_name(name) or name == name_column
@@ -126,6 +125,24 @@ def _is_netcdf(path: Path) -> bool:
         return file.read(4) in (b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05")
 
 
+def _open_netcdf(path: Path, source: str) -> Origin:
+    """Read from memory: netCDF can crash on a file with strings that this process has open already."""
+    import netCDF4
+
+    data = read_bytes(path)
+    try:
+        store = xr.backends.NetCDF4DataStore(netCDF4.Dataset("catalogue", memory=data))
+    except OSError:
+        raise OSError(f"{source} is truncated, damaged or not netCDF; copy or save it again") from None
+    with xr.open_dataset(store) as dataset:
+        added = dataset.attrs.get(
+            "cubelike_added", ""
+        ).split()  # by save, about the file and not the catalogue
+        own = {k: v for k, v in dataset.attrs.items() if k not in added and not k.startswith("cubelike_")}
+        dataset.attrs = {"catalog": path.name, "sha256": hashlib.sha256(data).hexdigest()} | own
+        return _saved(dataset, source)
+
+
 def _saved(dataset: xr.Dataset, source: str) -> Origin:
     if not {"z", "mu"} <= set(dataset.variables) or "sn" not in dataset.dims:
         raise ValueError(
@@ -140,13 +157,11 @@ def _saved(dataset: xr.Dataset, source: str) -> Origin:
     }
     table = read_table(pd.DataFrame({name: value.to_numpy() for name, value in over_sn.items()}))
     table.attrs["source"] = source
-    values = aligned_covariance(dataset)
+    matrix = None
+    if (values := aligned_covariance(dataset)) is not None:
+        words = {key: value for key, value in dataset.attrs.items() if key == "errors"}
+        matrix = partial(Matrix, values, f"the covariance of {source}", "total", words)
+    columns = {role: role for role in ROLES if role in over_sn}
     return Origin(
-        table,
-        {"catalog": "table"} | dataset.attrs,
-        columns={role: role for role in ROLES if role in over_sn},
-        own_matrix=None
-        if values is None
-        else partial(Matrix, values, f"the covariance of {source}", "total"),
-        labels=dataset["sn"].to_numpy(),
+        table, {"catalog": "table"} | dataset.attrs, columns, None, matrix, dataset["sn"].to_numpy()
     )

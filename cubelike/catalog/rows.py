@@ -42,8 +42,8 @@ def redshift_cut(
     cut = " and ".join(f"z {sign} {limit:g}" for sign, limit in limits.items() if limit is not None)
     if not keep.any():
         raise ValueError(
-            f"{table.attrs['source']}: the cut {cut} keeps no rows, as z runs from {z.min():g} to {z.max():g}; "
-            "change z_min or z_max"
+            f"{table.attrs['source']}: the cut {cut} keeps no rows, as z runs from {z.min():g} to "
+            f"{z.max():g}; change z_min or z_max"
         )
     return np.flatnonzero(keep), cut and f"{cut} keeps {keep.sum()} of {len(z)} rows"
 
@@ -75,11 +75,12 @@ def _in_range(table: pd.DataFrame, column: int, role: str) -> NDArray[np.float64
     if not bad.any():
         return values
     row, name = int(np.argmax(bad)), column_label(table.columns[column])
-    sentinel = ", which marks a missing value" if re.fullmatch(r"-?9+", f"{values[row]:g}") else ""
+    label, value = role if name == role else f"{role} ({name})", f"{values[row]:.10g}"
+    sentinel = ", which marks a missing value" if re.fullmatch(r"-9+|99+", value) else ""
     others = f" (the first of {bad.sum()} such rows)" if bad.sum() > 1 else ""
     raise ValueError(
-        f"{place(table, row)}: {role if name == role else f'{role} ({name})'} is {values[row]:g}{sentinel}{others}; "
-        f"it must be {rule}. Correct or remove the row, or cut it with --z-min or --z-max (z_min, z_max)"
+        f"{place(table, row)}: {label} is {value}{sentinel}{others}; it must be {rule}. Correct the row, "
+        "remove it, or cut it with --z-min or --z-max (in Python, z_min= or z_max=)"
     )
 
 

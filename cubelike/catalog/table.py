@@ -110,7 +110,7 @@ def simplified(name: str) -> str:
 
 
 def find_column(table: pd.DataFrame, wanted: str | int) -> int:
-    """The position, from 0, of the column that a user names: exactly, in any case, or by its number from 1."""
+    """The position, from 0, of the column that a user names, in any case or by its number from 1."""
     names, wanted = list(table.columns), str(wanted).strip()
     for same in (str, str.lower, simplified):
         found = [j for j, name in enumerate(names) if same(name) == same(wanted)]
@@ -149,7 +149,7 @@ def numbers(table: pd.DataFrame, column: str | int) -> NDArray[np.float64]:
         cell = cells.iloc[row]
         shown = "missing (blank or NaN)" if pd.isna(cell) or cell == "" else repr(str(cell)[:40])
         hint = (
-            f" with {table.attrs['decimal']!r} as its only mark" if re.search(r"'.*\d[.,]\d", shown) else ""
+            f" with {table.attrs['decimal']!r} as its only mark" if re.search(r"^'[-\d.,]+'$", shown) else ""
         )
         raise ValueError(
             f"{place(table, row)}: {column_label(cells.name)} is {shown}; it must be a finite number{hint}, "

@@ -4,12 +4,21 @@ import csv
 import io
 import re
 import unicodedata
+import warnings
 from collections.abc import Callable
 
-import numpy as np
 import pandas as pd
 
-from cubelike.catalog.layout import DECORATION, Layout, find_layout, is_content, single_spaced, split
+from cubelike.catalog.layout import (
+    COMMENT,
+    DECORATION,
+    NUMBER,
+    Layout,
+    find_layout,
+    is_content,
+    single_spaced,
+    split,
+)
 from cubelike.catalog.source import MAX_COLUMNS, MAX_ROWS, check_limit, check_text
 
 MAX_LINE_LENGTH = 100_000
@@ -40,6 +49,21 @@ def parse_text(
 
     header = None if layout.header_line is None else lines[layout.header_line]  # repeated in joined files
     kept = [i for i in range(layout.start, len(lines)) if lines[i] != header and is_content(lines[i])]
+    frame = _parse_rows(lines, kept, layout, [j for j, name in enumerate(names) if is_text(name)], source)
+    _check_no_totals(frame, source)
+    _warn_of_commented_rows(lines, layout, source)
+
+    unused = {j for j, name in enumerate(names) if name == str(j + 1) and frame[j].isna().all()}
+    frame = frame.drop(columns=list(unused))
+    frame.columns = pd.Index([name for j, name in enumerate(names) if j not in unused])
+    commented = header is not None and not is_content(header)
+    frame.attrs.update(decimal=layout.decimal, header=header is not None, commented=commented)
+    return frame
+
+
+def _parse_rows(
+    lines: list[str], kept: list[int], layout: Layout, text: list[int], source: str
+) -> pd.DataFrame:
     rows = [single_spaced(lines[i]) if layout.separator == " " else lines[i] for i in kept]
     try:
         line_numbers = _check_rows(rows, kept, layout, source)
@@ -50,25 +74,16 @@ def parse_text(
             names=range(layout.width),
             usecols=range(layout.width),
             index_col=False,
-            dtype={j: str for j, name in enumerate(names) if is_text(name)},
+            dtype=dict.fromkeys(text, str),
             skipinitialspace=True,
             keep_default_na=False,
             na_values=["", "nan", "NaN"],
-            float_precision="round_trip",
             low_memory=False,
         )
     except (csv.Error, pd.errors.ParserError):
         opened = next((i for i in kept if lines[i].count('"') % 2), layout.start)
         raise _open_quote(source, opened + 1) from None
     frame.index = pd.Index(line_numbers, name="line")
-    _check_no_totals(split(rows[-1], layout.separator), f"{source}, line {line_numbers[-1]}")
-
-    blank = [j for j, name in enumerate(names) if name == str(j + 1) and frame[j].isna().all()]
-    frame.columns = pd.Index(names)
-    if blank:
-        frame = frame.iloc[:, np.delete(np.arange(len(names)), blank)]
-    commented = header is not None and not is_content(header)
-    frame.attrs.update(decimal=layout.decimal, header=header is not None, commented=commented)
     return frame
 
 
@@ -112,9 +127,9 @@ def _check_rows(rows: list[str], kept: list[int], layout: Layout, source: str) -
                 "other rows have" if layout.header_line is None else f"line {layout.header_line + 1} names"
             )
             raise ValueError(
-                f"{source}, line {line_numbers[-1]}: {rows[done][:80]!r} has {len(cells)} fields but {others} "
-                f"{width}; give every row each column, put quotes around a value that holds the separator, "
-                "and begin a line of notes with #"
+                f"{source}, line {line_numbers[-1]}: {rows[done][:80]!r} has {len(cells)} fields but "
+                f"{others} {width}; give every row each column, put quotes around a value that holds the "
+                "separator, and begin a line of notes with #"
             )
         done = reader.line_num
     return line_numbers
@@ -124,9 +139,29 @@ def _open_quote(source: str, line: int) -> ValueError:
     return ValueError(f'{source}, line {line}: a quote (") opens and is not closed; close or remove it')
 
 
-def _check_no_totals(cells: list[str], where: str) -> None:
-    label = next(filter(None, cells), "")
-    if _TOTALS.fullmatch(label):
-        raise ValueError(
-            f"{where}: {label!r} marks a summary of the rows above; delete it, or begin it with #"
-        )
+def _check_no_totals(frame: pd.DataFrame, source: str) -> None:
+    """Refuse a spreadsheet's last row of totals or means, which would otherwise pass for one more row."""
+    for column, cell in frame.iloc[-1].items():
+        if _TOTALS.fullmatch(str(cell).strip()) and (frame[column] == cell).sum() == 1:
+            raise ValueError(
+                f"{source}, line {frame.index[-1]}: {cell!r} marks a summary of the rows above; delete the "
+                "line, or begin it with #"
+            )
+
+
+def _warn_of_commented_rows(lines: list[str], layout: Layout, source: str) -> None:
+    """A row may be commented out on purpose, or only have a name such as #12: say that it is left out."""
+    first = layout.start if layout.header_line is None else layout.header_line + 1
+    numbers = sum(map(_is_number, split(lines[layout.start], layout.separator)))
+    for i in range(first, len(lines)):
+        if not is_content(lines[i]) and COMMENT.match(lines[i]):
+            cells = split(lines[i].lstrip("#%/ "), layout.separator)
+            if len(cells) == layout.width and sum(map(_is_number, cells)) >= numbers > 0:
+                warnings.warn(
+                    f"{source}: rows that are commented out are left out, from line {i + 1}", stacklevel=2
+                )
+                return
+
+
+def _is_number(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell))

@@ -22,37 +22,43 @@ def check_size(matrix: NDArray[np.float64], rows: int, source: str, table_source
         )
 
 
-def infer_kind(matrix: NDArray[np.float64], errors: NDArray[np.float64] | None, source: str) -> str:
+def infer_kind(
+    matrix: NDArray[np.float64], errors: NDArray[np.float64] | None, source: str, *, other_columns: bool
+) -> str:
     """Tell a matrix's kind from its diagonal and the table's errors, where only one kind fits them.
 
     A total covariance cannot be below the statistical variances, and an inverse is near their reciprocals.
+    If no `errors` were recognised, some of the table's `other_columns` may yet hold them.
     """
     diagonal = np.diagonal(matrix)
     typical = np.median(diagonal)
     if not (np.isfinite(diagonal) & (diagonal >= 0)).all():
         return "total"  # wrong for any kind, and refused as such
-    if errors is None:
-        if not 1 <= typical <= 4:
-            return "total" if typical < 1 else "inverse"
-        evidence = f"its diagonal is about {typical:.3g}"
+    if (diagonal == 1).all() and (errors is None or not np.allclose(errors, 1)):
+        evidence = "its diagonal is all 1, like a correlation matrix's (to be multiplied by the errors)"
+    elif errors is None:
+        if typical > 4:
+            return "inverse"
+        if typical < 1 and not (other_columns and typical < 0.07**2):  # tighter than any one supernova
+            return "total"
+        evidence = (
+            f"its diagonal is about {typical:.3g}, and the table has no plain mu_err to compare it with"
+        )
     else:
         ratio = diagonal / errors**2
-        reciprocal = typical > 1 and 0.02 < np.median(diagonal * errors**2) < 2
+        reciprocal = typical > 1.5 and 0.02 < np.median(diagonal * errors**2) < 2
         if reciprocal and typical > 4:
             return "inverse"
         if np.median(ratio) < 0.25:
             return "systematic"
-        # The 0.8 allows for errors printed to two decimals.
-        if (
-            not reciprocal
-            and ratio.min() > 0.8
-            and (np.median(ratio) < 2 or _exceeds(matrix, 0.8 * errors**2))
-        ):
+        least = 0.8  # of mu_err², allowing for errors printed to two decimals
+        fits = ratio.min() > least and not reciprocal
+        if fits and (np.median(ratio) < 2 or _exceeds(matrix, least * errors**2)):
             return "total"
         evidence = f"its diagonal is {ratio.min():.3g} to {ratio.max():.3g} times the table's mu_err²"
     raise ValueError(
-        f"cannot tell what kind of matrix {source} is: {evidence}. Check that its rows are in the table's order, "
-        f"and state the kind with {_STATE_KIND}"
+        f"cannot tell what kind of matrix {source} is: {evidence}. Check that its rows are in the table's "
+        f"order, and state the kind with {_STATE_KIND}"
     )
 
 

@@ -10,9 +10,9 @@ from itertools import islice
 SEPARATORS = "\t;|, "  # in order of preference; a space stands for any run of blanks
 SAMPLE_LINES = 200
 
-NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 # A spreadsheet may put a comment in quotes, but neither "#12",0.5 nor an error value such as #N/A is one.
-COMMENT = re.compile(r'\s*("(?![^"]*"[,;|\s]+"?-?\d))?(#(?!N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)|%|//)')
+COMMENT = re.compile(r'\s*("(?![^"]*"[,;|\s]+"?[-.\d]))?(#(?!N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)|%|//)')
 # Bare separators, a rule of dashes, or a code fence.
 DECORATION = re.compile(r'[\s,;|"]*$|(?=.*(---|===))[-=+:\s,;|]*$|```\w*\s*$')
 BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
@@ -126,10 +126,11 @@ def _headers(
 ) -> Iterator[tuple[int, list[str]]]:
     """Each of the lines above the data that could name its columns, with the names."""
     for i, line in enumerate(lines):
-        if DECORATION.match(line):
+        if DECORATION.match(line) or line.startswith("sep="):  # Excel's note of the separator
             continue
-        commented = bool(COMMENT.match(line))
-        if commented:
+        if COMMENT.match(line):
+            if SAMPLE_LINES < i < len(lines) - SAMPLE_LINES:  # deep in a long preamble
+                continue
             line = re.sub(r'^\s*("?)[#%/]+ *((?i:columns?|fields)\s*:)?', r"\1", line)
             if re.search(r"[:=]|\.\s*$", line):  # prose
                 continue

@@ -20,7 +20,7 @@ from cubelike.catalog.covariance import read_matrix
 from cubelike.catalog.registry import Release, find_release, releases
 from cubelike.catalog.sample import aligned_covariance, check_layout
 from cubelike.catalog.source import MAX_COVARIANCE_ROWS, MAX_ROWS, check_limit, read_bytes
-from cubelike.catalog.table import read_table
+from cubelike.catalog.table import read_table, simplified
 from cubelike.catalog.total import check_size, total_covariance
 
 
@@ -68,7 +68,9 @@ def open_origin(source: Any, name_column: str | int | None) -> Origin:
             return _open_netcdf(path, str(source))
         attrs = {"catalog": path.name}
     table = read_table(
-        source, expected=is_familiar, is_text=lambda name: is_name(name) or name == name_column
+        source,
+        expected=is_familiar,
+        is_text=lambda name: is_name(name) or simplified(name) == simplified(str(name_column)),
     )
     return Origin(table, attrs | {key: table.attrs[key] for key in ["sha256"] if key in table.attrs})
 

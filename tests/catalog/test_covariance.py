@@ -1,0 +1,142 @@
+"""Covariance files: their layouts, their kinds and their faults."""
+
+import gzip
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cubelike as cl
+from cubelike.catalog.covariance import read_matrix
+from cubelike.catalog.definite import cholesky
+
+TABLE = pd.DataFrame({"z": [0.02, 0.3, 0.8], "mu": [34.7, 41.0, 43.5], "mu_err": [0.15, 0.2, 0.25]})
+SYSTEMATIC = np.array([[0.004, 0.001, -0.002], [0.001, 0.005, 0.003], [-0.002, 0.003, 0.0075]])
+TOTAL = np.array([[0.0265, 0.001, -0.002], [0.001, 0.045, 0.003], [-0.002, 0.003, 0.07]])
+SQUARE = "0.0265 0.001 -0.002\n0.001 0.045 0.003\n-0.002 0.003 0.07\n"
+FLAT = "3\n" + SQUARE.replace(" ", "\n")
+
+
+def saved(save, *arrays, **named):
+    save(file := io.BytesIO(), *arrays, **named)
+    return file.getvalue()
+
+
+def header_only(shape):
+    return saved(
+        np.lib.format.write_array_header_1_0, {"descr": "<f8", "fortran_order": False, "shape": shape}
+    )
+
+
+LAYOUTS = {
+    "square": SQUARE,
+    "commented, with trailing tabs": "# cite us\n"
+    + SQUARE.replace("\n", " \r\n").replace(" ", "\t")
+    + "\r\n",
+    "title": "\ufeffCovariance of run 7\n\n" + SQUARE,
+    "csv": SQUARE.replace(" ", ", "),
+    "named columns": "a,b,c\n" + SQUARE.replace(" ", ","),
+    "pandas": pd.DataFrame(TOTAL).to_csv(),
+    "pandas without index": pd.DataFrame(TOTAL).to_csv(index=False),
+    "decimal commas": SQUARE.replace(" ", ";").replace(".", ","),
+    "decimal commas in tabs": SQUARE.replace(" ", "\t").replace(".", ","),
+    "typographic minus": SQUARE.replace("-", "−"),
+    "fortran": SQUARE.replace("0.07", "7.0D-02"),
+    "flat": FLAT,
+    "flat with decimal commas": FLAT.replace(".", ","),
+    "flat without N": FLAT[2:],
+    "N, then rows": "3\n" + SQUARE,
+    "one line": FLAT.replace("\n", " "),
+    "gzip": gzip.compress(FLAT.encode()),
+    "npy": saved(np.save, TOTAL),
+    "flat npy": saved(np.save, TOTAL.ravel()),
+    "npz": saved(np.savez, TOTAL),
+    "packed npz": saved(np.savez_compressed, nsn=[3], cov=TOTAL[np.triu_indices(3)]),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layouts(write, layout):
+    np.testing.assert_allclose(read_matrix(write(LAYOUTS[layout])), TOTAL, rtol=1e-14)
+
+
+@pytest.mark.parametrize(("text", "value"), [("5.7e-03", 0.0057), ("1\n0.25\n", 0.25), ("4\n", 4)])
+def test_one_by_one(write, text, value):
+    assert read_matrix(write(text)).tolist() == [[value]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("# nothing\n", "has no numbers"),
+        (SQUARE.replace("0.045", "n/a"), "line 2: 'n/a' is not a number"),
+        (SQUARE.replace("0.0265", "nan"), "line 1: 'nan' is not a number"),
+        (SQUARE.replace("0.045 ", ""), "line 2: 2 values where other rows have 3"),
+        (SQUARE[: SQUARE.rindex("-")], "6 values, neither a square"),
+        (FLAT[:-5], "N = 3 but 8 values follow"),
+        ("0.04 0\n0 0.04\n", "is 2 x 2 but the DataFrame has 3 rows"),
+        (
+            SQUARE.replace("0.001", "0.002", 1),
+            "not symmetric: row 1, column 2 is 0.002 but its mirror is 0.001",
+        ),
+        (SQUARE.replace("0.001", "0.05"), "not positive definite"),
+        (SQUARE.replace("0.045", "-0.045"), "not positive definite"),
+        (saved(np.save, np.where(TOTAL == 0.045, np.nan, TOTAL)), "row 2, column 2: the entry is nan"),
+        (saved(np.save, np.array([{}], dtype=object)), "holds object"),
+        (saved(np.save, TOTAL)[:-8], "not a whole array"),
+        (saved(np.savez, a=TOTAL, b=TOTAL), "none named cov"),
+        (saved(np.savez, nsn=[3], cov=np.ones(5)), "not the upper triangle"),
+        ("1 0.1 0\n0.1 1 0\n0 0 1\n", "correlation matrix"),
+        ("0.01 0 0\n0 0.03 0\n0 0 0.07\n", "cannot tell what kind.*--covariance-kind"),
+        ("50000\n0.1\n", "limit of 10,000 rows"),
+        (("0 " * 10_001 + "\n") * 2, "limit of 10,000 rows"),
+        (header_only((10**6, 10**6)), "limit of 10,000 rows"),
+        (saved(np.savez, nsn=[10**6], cov=np.ones(3)), "limit of 10,000 rows"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
+)
+def test_faults(write, content, message):
+    with pytest.raises(ValueError, match=f"matrix.cov.*{message}|{message.split('.*')[0]}.*matrix.cov"):
+        cl.load_catalog(TABLE, covariance=write(content, "matrix.cov"))
+
+
+@pytest.mark.parametrize("stated", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "matrix"), [("total", TOTAL), ("systematic", SYSTEMATIC), ("inverse", np.linalg.inv(TOTAL))]
+)
+def test_every_kind_is_cut_as_a_covariance(kind, matrix, stated):
+    catalog = cl.load_catalog(TABLE, covariance=matrix, covariance_kind=kind if stated else None, z_min=0.1)
+    np.testing.assert_allclose(catalog.covariance, TOTAL[1:, 1:], rtol=1e-12)
+    assert catalog.sn_other.values.tolist() == [1, 2]
+
+
+def test_a_table_with_no_errors_takes_them_from_a_total_covariance():
+    bare = TABLE.drop(columns="mu_err")
+    np.testing.assert_allclose(cl.load_catalog(bare, covariance=TOTAL).mu_err ** 2, np.diag(TOTAL))
+    with pytest.raises(ValueError, match="no statistical errors to add"):
+        cl.load_catalog(bare, covariance=SYSTEMATIC, covariance_kind="systematic")
+    with pytest.raises(ValueError, match="no plain mu_err"):
+        cl.load_catalog(TABLE.rename(columns={"mu_err": "stat"}), covariance=SYSTEMATIC / 2)
+
+
+def test_a_fault_is_placed_in_the_file_and_can_be_cut_away():
+    matrix = TOTAL.copy()
+    matrix[1, 2] = 0.02
+    with pytest.raises(ValueError, match="row 2, column 3"):
+        cl.load_catalog(TABLE, covariance=matrix, z_min=0.1)
+    assert cl.load_catalog(TABLE, covariance=matrix, z_max=0.5).covariance.shape == (2, 2)
+
+
+def test_rounding_asymmetry_is_averaged():
+    covariance = cl.load_catalog(TABLE, covariance=TOTAL + np.tri(3, k=-1) * 4e-8).covariance.values
+    assert covariance[0, 1] == covariance[1, 0] == pytest.approx(0.001 + 2e-8, rel=1e-12)
+
+
+@given(st.integers(0, 10**6))
+def test_a_repeated_row_is_never_definite(seed):
+    factor = np.random.default_rng(seed).normal(size=(3, 5))[[0, 1, 2, 1]]
+    with pytest.raises(ValueError, match="not positive definite"):
+        cholesky(factor @ factor.T)

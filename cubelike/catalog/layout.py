@@ -89,7 +89,8 @@ def _layout(
     header = _best_header(headers, lines, expected)
     if header is not None:
         start = next((i for i in sample if header < i < first and not _is_units(cells[i])), first)
-        names, width = headers[header], len(headers[header])
+        names = _trimmed(headers[header])
+        width = max(len(names), min(len(headers[header]), filled[-1]))  # a last column may have no name
     else:
         start = next((i for i in sample if i < first and _is_damaged_row(cells[i], fields)), first)
         names, width = None, filled[-1]
@@ -134,10 +135,11 @@ def _headers(
             line = re.sub(r'^\s*("?)[#%/]+ *((?i:columns?|fields)\s*:)?', r"\1", line)
             if re.search(r"[:=]|\.\s*$", line):  # prose
                 continue
-        for names in map(_trimmed, _readings(line, separator)):
+        for cells in _readings(line, separator):
+            names = cells if len(cells) == widths[-1] else _trimmed(cells)
             if (
                 len(names) in widths
-                and all(names[j] for j in number_columns if 0 < j < len(names))
+                and all(names[j] for j in number_columns if 0 < j < len(names))  # an index may have no name
                 and not any(map(_is_value, names))
                 and not _is_units(names)
             ):

@@ -51,7 +51,7 @@ def parse_text(
     kept = [i for i in range(layout.start, len(lines)) if lines[i] != header and is_content(lines[i])]
     frame = _parse_rows(lines, kept, layout, [j for j, name in enumerate(names) if is_text(name)], source)
     _check_no_totals(frame, source)
-    _warn_of_commented_rows(lines, layout, source)
+    _check_comments(lines, layout, source)
 
     unused = {j for j, name in enumerate(names) if name == str(j + 1) and frame[j].isna().all()}
     frame = frame.drop(columns=list(unused))
@@ -149,18 +149,25 @@ def _check_no_totals(frame: pd.DataFrame, source: str) -> None:
             )
 
 
-def _warn_of_commented_rows(lines: list[str], layout: Layout, source: str) -> None:
-    """A row may be commented out on purpose, or only have a name such as #12: say that it is left out."""
+def _check_comments(lines: list[str], layout: Layout, source: str) -> None:
+    """Look among the rows for a second header in another order, and for rows that are commented out."""
     first = layout.start if layout.header_line is None else layout.header_line + 1
     numbers = sum(map(_is_number, split(lines[layout.start], layout.separator)))
+    left_out = []
     for i in range(first, len(lines)):
-        if not is_content(lines[i]) and COMMENT.match(lines[i]):
-            cells = split(lines[i].lstrip("#%/ "), layout.separator)
-            if len(cells) == layout.width and sum(map(_is_number, cells)) >= numbers > 0:
-                warnings.warn(
-                    f"{source}: rows that are commented out are left out, from line {i + 1}", stacklevel=2
-                )
-                return
+        if is_content(lines[i]) or not COMMENT.match(lines[i]):
+            continue
+        comment = lines[i].lstrip("#%/ ")
+        words, cells = re.findall(r"[^\s,;|]+", comment), split(comment, layout.separator)
+        if layout.names and words != layout.names and sorted(words) == sorted(layout.names):
+            raise ValueError(
+                f"{source}, line {i + 1}: the columns change order here; keep one order throughout"
+            )
+        if len(cells) == layout.width and sum(map(_is_number, cells)) >= numbers > 0:
+            left_out.append(i + 1)
+    if left_out:  # perhaps on purpose, or perhaps only named like #12
+        message = f"{source}: left out {len(left_out)} row(s) that are commented out, from line {left_out[0]}"
+        warnings.warn(message, stacklevel=2)
 
 
 def _is_number(cell: str) -> bool:

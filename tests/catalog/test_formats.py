@@ -72,6 +72,7 @@ VARIANTS = {
     "indented": each_line("   {}  ", SPACED),
     "no-break spaces": CSV.replace(",", "\xa0"),
     "trailing separator": each_line("{},"),
+    "unnamed last column": each_line("{},").replace("0.28,", "0.28,reddened"),
     "markdown": "```\n"
     + each_line("| {} |", f"{HEADER}\n---,---,---,---\n{BODY}".replace(",", " | "))
     + "```",

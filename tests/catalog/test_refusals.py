@@ -55,6 +55,7 @@ def test_a_bad_row_is_named_wherever_it_is(write, row, message, separator, posit
         ("name z mu mu_err\nSN 1a .1 38 .1\nSN 1b .2 40 .1\n", "line 2: .* 5 fields .* put quotes"),
         ("z;mu;mu_err\n0,1;38,2;0,1\n0,2;40.125;0,1\n", "line 3: mu is '40.125'"),
         ("z,mu,mu_err\n.1,38,.1\n".encode("utf-16"), "not UTF-8 text"),
+        ("# z mu mu_err\n.1 38 .1\n# z mu_err mu\n.2 .1 40\n", "line 3: the columns change order"),
         (b"SIMPLE  = nonsense", "cannot be read as a FITS table"),
         ("z,z_cmb,mu,mu_err\n.1,.1,38,.1\n", "could be z: z, z_cmb; .* --column z=z"),
         ("z,mu,DM,mu_err\n.1,38,38,.1\n", "could be mu: mu, DM"),

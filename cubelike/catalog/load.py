@@ -166,15 +166,12 @@ def _with_errors_alone(
     catalog: xr.Dataset, origin: Origin, roles: dict[str, int], keep: NDArray[np.intp]
 ) -> xr.Dataset:
     if "mu_err" not in roles and origin.own_matrix:
-        catalog = _with_covariance(catalog, origin.own_matrix(), origin, keep).drop_vars(
-            ["covariance", "sn_other"]
-        )
+        catalog = _with_covariance(catalog, origin.own_matrix(), origin, keep).drop_dims("sn_other")
         return catalog.assign_attrs(errors="diagonal of the total covariance, without its correlations")
     if "errors" in catalog.attrs and origin.own_matrix is None:  # saved as it was loaded
         return catalog
     column = origin.table.columns[roles["mu_err"]]
     statistical = origin.release and column == origin.release.columns.get("mu_err")
     catalog.attrs = {key: value for key, value in catalog.attrs.items() if not key.startswith("covariance_")}
-    return catalog.assign_attrs(
-        errors="statistical errors" if statistical else f"column {column}, no covariance"
-    )
+    words = "statistical errors" if statistical else f"column {column}, no covariance"
+    return catalog.assign_attrs(errors=words)

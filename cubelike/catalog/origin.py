@@ -137,9 +137,8 @@ def _open_netcdf(path: Path, source: str) -> Origin:
     except OSError:
         raise OSError(f"{source} is truncated, damaged or not netCDF; copy or save it again") from None
     with xr.open_dataset(store) as dataset:
-        added = dataset.attrs.get(
-            "cubelike_added", ""
-        ).split()  # by save, about the file and not the catalogue
+        # What save adds describes the file, not the catalogue.
+        added = dataset.attrs.get("cubelike_added", "").split()
         own = {k: v for k, v in dataset.attrs.items() if k not in added and not k.startswith("cubelike_")}
         dataset.attrs = {"catalog": path.name, "sha256": hashlib.sha256(data).hexdigest()} | own
         return _saved(dataset, source)

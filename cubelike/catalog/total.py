@@ -27,7 +27,7 @@ def infer_kind(
 ) -> str:
     """Tell a matrix's kind from its diagonal and the table's errors, where only one kind fits them.
 
-    A total covariance cannot be below the statistical variances, and an inverse is near their reciprocals.
+    A total covariance cannot be below the statistical variances, nor an inverse above their reciprocals.
     If no `errors` were recognised, some of the table's `other_columns` may yet hold them.
     """
     diagonal = np.diagonal(matrix)
@@ -46,14 +46,14 @@ def infer_kind(
         )
     else:
         ratio = diagonal / errors**2
-        reciprocal = typical > 1.5 and 0.02 < np.median(diagonal * errors**2) < 2
-        if reciprocal and typical > 4:
+        if typical > 4 and np.median(diagonal * errors**2) < 2:
             return "inverse"
         if np.median(ratio) < 0.25:
             return "systematic"
         least = 0.8  # of mu_err², allowing for errors printed to two decimals
-        fits = ratio.min() > least and not reciprocal
-        if fits and (np.median(ratio) < 2 or _exceeds(matrix, least * errors**2)):
+        if ratio.min() > least and (
+            np.median(ratio) < 2 or (typical < 0.5 and _exceeds(matrix, least * errors**2))
+        ):
             return "total"
         evidence = f"its diagonal is {ratio.min():.3g} to {ratio.max():.3g} times the table's mu_err²"
     raise ValueError(

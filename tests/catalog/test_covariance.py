@@ -113,6 +113,17 @@ def test_every_kind_is_cut_as_a_covariance(kind, matrix, stated):
     assert catalog.sn_other.values.tolist() == [1, 2]
 
 
+@given(st.floats(0.01, 0.45), st.floats(1, 4))
+def test_an_inverse_is_never_taken_for_a_covariance(error, inflation):
+    total = error**2 * (inflation * np.eye(3) + 0.1)
+    try:
+        catalog = cl.load_catalog(TABLE.assign(mu_err=error), covariance=np.linalg.inv(total))
+    except ValueError as refusal:
+        assert "cannot tell" in str(refusal)
+    else:
+        np.testing.assert_allclose(catalog.covariance, total)
+
+
 def test_a_table_with_no_errors_takes_them_from_a_total_covariance():
     bare = TABLE.drop(columns="mu_err")
     np.testing.assert_allclose(cl.load_catalog(bare, covariance=TOTAL).mu_err ** 2, np.diag(TOTAL))

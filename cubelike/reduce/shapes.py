@@ -1,6 +1,7 @@
 """The shape of the prior on one parameter: uniform, logarithmic or a scipy.stats distribution."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -78,9 +79,10 @@ class Distribution(Uniform):
     def __str__(self) -> str:
         arguments = [f"{value:g}" for value in self.frozen.args]
         arguments += [f"{key}={value:g}" for key, value in self.frozen.kwds.items()]
-        return f"{self.frozen.dist.name}({', '.join(arguments)})"
+        bounds = f" from {self.low:g} to {self.high:g}" if self.inside < 0.999 else ""
+        return f"{self.frozen.dist.name}({', '.join(arguments)}){bounds}"
 
-    @property
+    @cached_property
     def inside(self) -> float:
         """The share of the untruncated distribution that lies within the bounds."""
         return float(self._between(self.low, self.high))

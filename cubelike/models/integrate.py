@@ -1,0 +1,103 @@
+"""The integral of a likelihood over a model's prior, with an error measured from independent replicates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import dask
+import numpy as np
+import xarray as xr
+
+from cubelike.models.explore import Target, explore
+from cubelike.models.model import Model, Region, holds
+from cubelike.models.proposal import Proposal
+from cubelike.reduce.layout import Floats
+
+_REPLICATES = 16
+_SIGMAS = 4  # standard errors in a quoted error: exceeded once in 860 times with 16 replicates
+_TOLERANCES = {1: 0.001, 2: 0.003, 3: 0.03, 4: 0.03, 5: 0.05}
+_FIRST_SIZE, _MAX_SIZE = 2**10, 2**18  # points in a replicate
+_TASK_SIZE = 2**17
+
+
+@dataclass(frozen=True)
+class Integral:
+    """Each is over the statistics; `shares` is over the regions too."""
+
+    log_value: Floats
+    error: Floats
+    shares: Floats
+
+
+def integrate(
+    target: Target, proposal: Proposal, regions: Sequence[Region], generator: np.random.Generator
+) -> Integral:
+    """Add points until ln Z, and each region's share of Z, are within the tolerance.
+
+    The prior is normalised before its cut, which `prior_integral` measures.
+    """
+    tolerance, n = _TOLERANCES[len(target.model.free)], _FIRST_SIZE
+    while True:
+        per_task = min(max(_TASK_SIZE // n, 1), _REPLICATES // 4)
+        task = dask.delayed(partial(_replicates, target, proposal.allotted(n), regions, n, per_task))
+        log_sums = np.concatenate(dask.compute(*map(task, generator.spawn(_REPLICATES // per_task))))
+        integral, share_error = _combined(log_sums)
+        excess = max(integral.error.max(), share_error) / tolerance
+        if excess <= 1 or n == _MAX_SIZE:
+            return integral
+        n = min(n * 2 ** int(np.clip(np.ceil(1.5 * np.log2(excess)), 1, 4)), _MAX_SIZE)
+
+
+def prior_integral(model: Model, regions: Sequence[Region], generator: np.random.Generator) -> Integral:
+    """Measure the share of the prior that a model's cut leaves, and the share of that in each region."""
+    if model.where is None and not regions:
+        return Integral(np.zeros(1), np.zeros(1), np.empty((1, 0)))
+    target = Target(model)
+    if model.free:
+        integral = integrate(target, explore(target, generator).proposal, regions, generator)
+    else:
+        integral = at_point(target, regions)
+    if integral.log_value[0] == -np.inf:
+        raise ValueError(f"where leaves nothing of model {model.name!r}; loosen it, or change the ranges")
+    return integral
+
+
+def at_point(target: Target, regions: Sequence[Region]) -> Integral:
+    """Evaluate a model that has no free parameter."""
+    parameters = target.model.on({})
+    log_value = target.evaluate(parameters)[:, 0] + (0 if target.allows(np.empty((0, 1))) else -np.inf)
+    shares = [float(holds(region, parameters)) for region in regions]
+    return Integral(log_value, np.zeros(len(log_value)), np.tile(shares, (len(log_value), 1)))
+
+
+def _replicates(
+    target: Target,
+    proposal: Proposal,
+    regions: Sequence[Region],
+    n: int,
+    count: int,
+    generator: np.random.Generator,
+) -> Floats:
+    """Estimate the log of the integral over (replicate, statistic, region), the whole prior being first."""
+    points = proposal.draw(n, count, generator).reshape(-1, count * n)
+    allowed = np.flatnonzero(target.allows(points))
+    parameters = target.model.at(points[:, allowed])
+    log_weights = target.evaluate(parameters) - np.log(n * proposal.over_prior(points[:, allowed]))
+    peak = log_weights.max(1, keepdims=True, initial=-1e300)
+    weights = np.exp(log_weights - peak)
+    masks = [xr.Variable((), True), *(holds(region, parameters) for region in regions)]
+    sums = [[np.bincount(allowed // n, row * mask.values, count) for row in weights] for mask in masks]
+    with np.errstate(divide="ignore"):
+        return np.log(np.transpose(sums)) + peak
+
+
+def _combined(log_sums: Floats) -> tuple[Integral, float]:
+    """Average the replicates. Also return the largest error of a region's share."""
+    peak = log_sums[..., 0].max(0)
+    sums = np.exp(log_sums - np.where(peak > -np.inf, peak, 0)[:, None])
+    total = np.maximum(sums[..., 0].mean(0), 1e-300)
+    sums /= total[:, None]
+    shares = sums[..., 1:].mean(0)
+    sums[..., 1:] -= shares * sums[..., :1]
+    errors = _SIGMAS * sums.std(0, ddof=1) / np.sqrt(len(sums))
+    return Integral(peak + np.log(total), errors[:, 0], shares), errors[:, 1:].max(initial=0)

@@ -1,0 +1,183 @@
+"""Lists of plain measurements: the shipped compilations by name, and any table by path."""
+
+import re
+import tomllib
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from cubelike.catalog.registry import shipped
+from cubelike.catalog.table import column_label, find_column, listed, numbers, place, read_table, simplified
+from cubelike.measurements.cuts import Cut, labels_of
+from cubelike.measurements.median import DIM
+from cubelike.measurements.ranks import Floats
+
+_ERROR = "(err(or)?s?|sig(ma)?|unc(ert(ainty)?)?|std(dev|err)?|sd|se|e)"
+_SIDES = ("(minus|low(er)?|lo|down|neg)", "(plus|high|hi|up(per)?|pos)")
+_BOOKKEEPING = re.compile("year|date|row|id|index|no|ref|arxiv")
+
+
+def compilations() -> dict[str, dict[str, Any]]:
+    """Return the entries of ``catalogs/compilations.toml``, by name."""
+    return tomllib.loads(shipped("compilations.toml").read_text("utf-8"))
+
+
+def load_measurements(
+    name_or_path: Any,
+    *,
+    column: str | int | None = None,
+    errors: str | Sequence[str] | None = None,
+    where: str | Sequence[str] = (),
+    labels: str | Sequence[str] = (),
+) -> xr.DataArray:
+    """Read a list of measurements for `median_statistics`.
+
+    Parameters
+    ----------
+    name_or_path
+        ``huchra``, ``divalentino2021``, ``newton-g``, ``neutron-lifetime``, ``deuterium`` or ``pluto``; or a
+        file, DataFrame or astropy Table of any form that `load_catalog` reads.
+    column
+        The values' column, by name or by number from 1. Needed where several could be meant.
+    errors
+        The column of 1σ errors, or two, lower and upper, which are averaged. By default, those named
+        after the values (``h0_err``) or plainly named and next to them (``sigma``).
+    where
+        Cuts, applied in order and before the values are checked: ``"year >= 1990"``, ``"type = S|T"``,
+        ``"kind != average"``. Text must match in case too; ``"h0 !="`` drops blank cells.
+    labels
+        Columns to keep as text though they look like numbers. They are named as given here.
+
+    Returns
+    -------
+    xarray.DataArray
+        The values over ``measurement``. The other columns are coordinates, and so is ``error`` where
+        there is one. The attributes give the source, its hash and credit, and the cuts.
+
+    Examples
+    --------
+    >>> h0 = load_measurements("huchra", where=["date <= 1999.458", "type = S"])
+    >>> h0.size, float(h0.median()), h0.attrs["units"]
+    (63, 60.0, 'km/s/Mpc')
+    """
+    entry = _entry(name_or_path)
+    cuts = [Cut.parse(text) for text in (*entry.get("where", ()), *_as_list(where))]
+    labels = [*entry.get("text", ()), *_as_list(labels)]
+    texts = {simplified(label) for label in labels}
+    named = texts | {simplified(str(name)) for name in (column, *(cut.column for cut in cuts))}
+    table = read_table(
+        shipped(entry["file"]) if entry else name_or_path,
+        expected=lambda name: simplified(name) in named or bool(_BOOKKEEPING.fullmatch(simplified(name))),
+        is_text=lambda name: simplified(name) in texts,
+    )
+    table.attrs["source"] = name_or_path if entry else table.attrs["source"]
+    label_at = {label: find_column(table, label) for label in labels}
+    wanted = entry.get("column") if column is None else column
+    position = _value_column(table, label_at) if wanted is None else find_column(table, wanted)
+    kept = np.arange(total := len(table))
+    for cut in cuts:
+        kept = cut.narrow(table, kept)
+    table = table.iloc[kept]
+    name, values = table.columns[position], numbers(table, position)
+    coords = {other: _coordinate(table.iloc[:, j]) for j, other in enumerate(table) if j != position}
+    coords |= {label: labels_of(table.iloc[:, j]).to_numpy(object) for label, j in label_at.items()}
+    attrs = {"catalog": table.attrs["source"], "cuts": "; ".join(cut.text for cut in cuts) or "none"}
+    attrs |= {"rows_read": total, "long_name": name if table.attrs["header"] else column_label(name)}
+    described = ("credit", "comment", *("long_name", "units") * (name == entry.get("column")))
+    attrs |= {key: value for key, value in (table.attrs | entry).items() if key in ("sha256", *described)}
+    if found := _errors(table, position, errors):
+        attrs["errors"], coords["error"] = found
+    return xr.DataArray(values, {key: (DIM, array) for key, array in coords.items()}, [DIM], name, attrs)
+
+
+def _as_list(given: str | Sequence[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _entry(name_or_path: Any) -> dict[str, Any]:
+    """Find a compilation's entry, which is empty for a user's own table."""
+    if not isinstance(name_or_path, str):
+        return {}
+    known = compilations()
+    if name_or_path.lower() not in known and not Path(name_or_path).expanduser().exists():
+        raise FileNotFoundError(f"{name_or_path} is neither a file nor a compilation ({', '.join(known)})")
+    return known.get(name_or_path.lower(), {})
+
+
+def _coordinate(cells: pd.Series) -> np.ndarray:
+    return cells.to_numpy() if cells.dtype.kind in "fiub" else labels_of(cells).to_numpy(object)
+
+
+def _value_column(table: pd.DataFrame, label_at: dict[str, int]) -> int:
+    """Find the one column of numbers that is no label, error or date; never guess among several."""
+    numeric = [
+        j for j in range(table.shape[1]) if j not in label_at.values() and _holds_numbers(table.iloc[:, j])
+    ]
+    errors = {error for j in numeric for error in _error_columns(table, j)}
+    likely = [
+        j for j in numeric if j not in errors and not _BOOKKEEPING.fullmatch(simplified(table.columns[j]))
+    ]
+    if len(likely) != 1:
+        raise ValueError(
+            f"{table.attrs['source']} has the columns {listed(list(table.columns))}; say which holds the "
+            "values with column= (--column NAME)"
+        )
+    return likely[0]
+
+
+def _holds_numbers(cells: pd.Series) -> bool:
+    """Whether most cells begin as numbers do, so that a slip in one cannot hand the role to another column."""
+    return (
+        cells.dtype.kind in "fiu" or cells.head(1000).dropna().astype(str).str.match(r"\W*\d").mean() >= 0.5
+    )
+
+
+def _error_columns(table: pd.DataFrame, position: int) -> list[int]:
+    """Find a column's errors: named after it anywhere, or plainly named and directly after it."""
+    names = [simplified(name) for name in table.columns]
+    own = re.escape(names[position])
+    for sides in (_SIDES, ("",)):
+        found = [
+            [
+                j
+                for j, name in enumerate(names)
+                if re.fullmatch(f"{own}{_ERROR}{side}|{_ERROR}{own}{side}", name)
+                or (0 < j - position <= len(sides) and re.fullmatch(f"{_ERROR}{side}|{side}{_ERROR}", name))
+            ]
+            for side in sides
+        ]
+        if all(len(columns) == 1 for columns in found):
+            return [columns[0] for columns in found]
+    return []
+
+
+def _errors(
+    table: pd.DataFrame, position: int, given: str | Sequence[str] | None
+) -> tuple[str, Floats] | None:
+    """Name and read the errors. The median needs none, so bad ones that nobody asked for only go unused."""
+    if given is not None:
+        return _read_errors(table, [find_column(table, name) for name in _as_list(given)])
+    try:
+        return _read_errors(table, _error_columns(table, position))
+    except ValueError as error:
+        warnings.warn(f"there is no weighted mean: {error}", stacklevel=3)
+        return None
+
+
+def _read_errors(table: pd.DataFrame, columns: list[int]) -> tuple[str, Floats] | None:
+    if len(columns) > 2:
+        raise ValueError(f"errors names {len(columns)} columns; give one, or the lower and the upper")
+    if not columns:
+        return None
+    sides = [numbers(table, j) for j in columns]
+    sigma = np.abs(sides).mean(axis=0) if len(sides) == 2 else sides[0]  # a lower error may carry its sign
+    name = " and ".join(column_label(table.columns[j]) for j in columns)
+    if (sigma <= 0).any():
+        row = int(np.argmax(sigma <= 0))
+        raise ValueError(f"{place(table, row)}: the error ({name}) is {sigma[row]:g}; it must be positive")
+    return name, sigma

@@ -30,9 +30,7 @@ def zoomed(shape: Uniform, points: Floats, weights: Floats) -> Axis:
     order = np.argsort(points)
     values, weights = forward(points[order]), weights[:, order]
     cumulative = weights.cumsum(1)
-    first, below, above, last = np.array(
-        [row.searchsorted([_TAIL, 0.16, 0.84, 1 - _TAIL]) for row in cumulative]
-    ).T
+    first, last = np.array([row.searchsorted([_TAIL, 1 - _TAIL]) for row in cumulative]).T
     low, high = values[max(first.min() - 1, 0)], values[min(last.max() + 1, len(values) - 1)]
     margin = 0.06 * (high - low)
     floor, ceiling = forward([shape.low, shape.high])
@@ -40,8 +38,11 @@ def zoomed(shape: Uniform, points: Floats, weights: Floats) -> Axis:
     high = ceiling if high + 2 * margin >= ceiling else high + margin
     edges = np.linspace(low, high, _BINS + 1)
     crowding = np.zeros(_BINS)
-    for row, width in zip(weights, values[above] - values[below], strict=True):
-        reach = max(0.3 * _BINS * width / (high - low), 2)
+    for row, running in zip(weights, cumulative, strict=True):
+        # The width of the narrowest mode: a Gaussian holds 10% of its probability within σ/4.
+        quantiles = np.interp(np.linspace(0.01, 0.99, 99), running, values)
+        sigma = 4 * (quantiles[10:] - quantiles[:-10]).min()
+        reach = max(0.8 * _BINS * sigma / (high - low), 2)
         kernel = np.exp(-0.5 * (np.arange(1 - _BINS, _BINS) / reach) ** 2)
         counts = np.histogram(values, edges, weights=row)[0].clip(0)
         root = np.sqrt(np.convolve(counts, kernel, "valid") / np.convolve(np.ones(_BINS), kernel, "valid"))

@@ -10,7 +10,8 @@ import xarray as xr
 from cubelike.cube.likelihood import Likelihood
 from cubelike.cube.parameters import PARAMETERS
 from cubelike.models.builtin import as_model
-from cubelike.models.explore import Target, climb, explore
+from cubelike.models.cloud import Target
+from cubelike.models.explore import climb, explore
 from cubelike.models.integrate import at_point, integrate, prior_integral
 from cubelike.models.model import Model, Region
 from cubelike.reduce.layout import Floats, named
@@ -129,9 +130,9 @@ def _weigh(target: Target, regions: Mapping[str, Region], *, seed: int = 0) -> x
     model, tests, generator = target.model, list(regions.values()), np.random.default_rng(seed)
     prior = prior_integral(model, tests, generator)
     if model.free:
-        cloud = explore(target, generator)
-        integral = integrate(target, cloud.proposal, tests, generator)
-        tops = [climb(target, cloud, row, generator) for row in range(len(integral.error))]
+        cloud, proposal = explore(target, generator)
+        integral = integrate(target, proposal, tests, generator)
+        tops = [climb(cloud, row) for row in range(len(integral.error))]
         best, heights = model.at(np.transpose([point for point, _ in tops])), [height for _, height in tops]
     else:
         integral = at_point(target, tests)

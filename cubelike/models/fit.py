@@ -10,7 +10,8 @@ from cubelike.cube.likelihood import Likelihood
 from cubelike.cube.parameters import grid
 from cubelike.models.axis import zoomed
 from cubelike.models.builtin import as_model
-from cubelike.models.explore import Target, effective_size, explore, normalised
+from cubelike.models.cloud import Target, effective_size, normalised
+from cubelike.models.explore import explore
 from cubelike.models.integrate import prior_integral
 from cubelike.models.model import Model, holds
 from cubelike.models.proposal import lattice
@@ -68,7 +69,7 @@ def fitted_cube(catalog: xr.Dataset | None, model: Model | str, **likelihood_opt
     cut_share = float(np.exp(prior_integral(model, [], generator).log_value[0]))
     if not model.free:
         return likelihood.cube(grid(**model.parameters)).compute().assign_attrs(model=model.name)
-    cloud = explore(Target(model, likelihood), generator)
+    cloud, _ = explore(Target(model, likelihood), generator)
     if not np.isfinite(cloud.log_likelihood).any(1).all():
         raise ValueError(f"model {model.name!r} holds only impossible universes; widen its ranges")
     weights = normalised(cloud.log_weights)

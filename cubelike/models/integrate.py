@@ -8,7 +8,8 @@ import dask
 import numpy as np
 import xarray as xr
 
-from cubelike.models.explore import Target, explore
+from cubelike.models.cloud import Target
+from cubelike.models.explore import explore
 from cubelike.models.model import Model, Region, holds
 from cubelike.models.proposal import Proposal
 from cubelike.reduce.layout import Floats
@@ -54,7 +55,7 @@ def prior_integral(model: Model, regions: Sequence[Region], generator: np.random
         return Integral(np.zeros(1), np.zeros(1), np.empty((1, 0)))
     target = Target(model)
     if model.free:
-        integral = integrate(target, explore(target, generator).proposal, regions, generator)
+        integral = integrate(target, explore(target, generator)[1], regions, generator)
     else:
         integral = at_point(target, regions)
     if integral.log_value[0] == -np.inf:

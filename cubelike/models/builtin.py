@@ -13,9 +13,9 @@ def _early_matter_era(parameters: xr.Dataset) -> xr.DataArray:
 
 
 _FLAT: dict[str, Any] = {"omega_m": (0.01, 1)}
-_CURVED = _FLAT | {"omega_lambda": (-1, 2)}
+_CURVED: dict[str, Any] = _FLAT | {"omega_lambda": (-1, 2)}
 _W: dict[str, Any] = {"w": (-3, 1)}
-_W0WA = _W | {"wa": (-3, 2), "where": _early_matter_era}
+_W0WA: dict[str, Any] = _W | {"wa": (-3, 2), "where": _early_matter_era}
 
 MODELS = {
     model.name: model

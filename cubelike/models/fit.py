@@ -112,7 +112,7 @@ def _affordable(wanted: Floats) -> np.ndarray:
 
 
 def _prior_coords(model: Model, cube: xr.DataArray, cut_share: float) -> dict[str, xr.Variable]:
-    coords = {}
+    coords: dict[str, xr.Variable] = {}
     for name, shape in model.shapes.items():
         bounds = (
             {} if isinstance(shape, Distribution) else {"bounds_of_model": np.array([shape.low, shape.high])}

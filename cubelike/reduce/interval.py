@@ -71,7 +71,8 @@ def interval_of(joint: xr.DataArray, density: xr.DataArray, level: float, method
         bounds[index], disjoint = _bounds(nodes, values, level, method)
         cut = _cut_ends(values, level)
         if planes is not None:
-            cut |= _cut_by_parents(*(joint[dim].values for dim in joint.dims[-2:]), planes[index], level)
+            x, y = (joint[dim].values for dim in joint.dims[-2:])
+            cut |= _cut_by_parents(x, y, planes[index], level)
         if unsettled or _unresolved(nodes, values):
             status[index] = "unresolved"
         else:

@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from cubelike.cube.parameters import PARAMETERS, as_grid
+from cubelike.cube.parameters import DECIMALS, PARAMETERS, as_grid
 from cubelike.reduce import layout
 from cubelike.reduce.shapes import Uniform, as_shape
 from cubelike.reduce.stream import aligned, as_weight, total_weight
@@ -64,7 +64,8 @@ def prior(grid: xr.Dataset | xr.DataArray, **shapes: Any) -> xr.DataArray:
     if not isinstance(total, da.Array) and not total > 0:
         raise ValueError(f"the prior ({factors.description}) is zero all over the grid; widen one of them")
     if frame.size > _LAZY_ABOVE:
-        chunks = tuple(getattr(grid, "chunksizes", {}).get(dim, "auto") for dim in frame.dims)
+        own = grid.variable.chunksizes if isinstance(grid, xr.DataArray) else {}
+        chunks = tuple(own.get(dim, "auto") for dim in frame.dims)
         ones = da.ones(frame.shape, chunks=da.core.normalize_chunks(chunks, frame.shape, 2**23, float))
     else:
         ones = np.ones(frame.shape)
@@ -131,15 +132,20 @@ def _shaped(cube: xr.DataArray, shapes: dict[str, Any]) -> Factors:
             arrays.append(records[name].compute())
             words.append(records[name].attrs.get("description", f"{name} as in the model"))
         else:
-            extent = records[name].attrs.get("bounds_of_model") if name in records else None
-            values = cube[name].variable
-            low, high = (values.min(), values.max()) if extent is None else extent
-            limits = (-np.inf, np.inf) if extent is None else (low, high)
-            shape = as_shape(name, shapes.get(name, "uniform"), (float(low), float(high)), limits)
+            bounds = records[name].attrs.get("bounds_of_model") if name in records else None
+            extent, limits = (_extent(cube, name), (-np.inf, np.inf)) if bounds is None else (bounds, bounds)
+            shape = as_shape(name, shapes.get(name, "uniform"), extent, limits)
             arrays += [_evaluated(shape, cube, name)] if name in shapes else []
             words.append(f"{name} {shape}")
     note = "; normalised over the grid, not the model's range" if records and not whole else ""
     return Factors(arrays, (", ".join(words) or "no free parameter") + note, whole)
+
+
+def _extent(cube: xr.DataArray, name: str) -> tuple[float, float]:
+    if cube[name].ndim == 1:
+        return float(cube[name].min()), float(cube[name].max())
+    low, high = np.sum([_extent(cube, str(axis)) for axis in cube[name].dims], 0)  # it may be lazy and huge
+    return round(1 - high, DECIMALS), round(1 - low, DECIMALS)
 
 
 def _evaluated(shape: Uniform, cube: xr.DataArray, name: str) -> xr.Variable:

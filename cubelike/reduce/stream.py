@@ -6,7 +6,7 @@ dimension, at length 1 where it was integrated over, so that they broadcast agai
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import dask
@@ -36,6 +36,11 @@ class Plan:
     views: Sequence[View]
     logarithmic: bool
     find_best: bool
+
+    def within(self, box: Sequence[slice]) -> "Plan":
+        """Cut the widths and the factors to a box of cells."""
+        widths = [width[span] for width, span in zip(self.widths, box, strict=False)]
+        return replace(self, widths=widths, factors=[_cut(factor, box) for factor in self.factors])
 
 
 @dataclass(frozen=True)
@@ -130,7 +135,7 @@ def total_weight(factors: Sequence[Any], widths: Sequence[Floats]) -> Any:
     product: Any = np.ones((1,) * len(widths))
     pending = list(factors)
     for axis, width in zip(range(-len(widths), 0), widths, strict=True):
-        spanning = sorted((factor for factor in pending if factor.shape[axis] > 1), key=np.size)
+        spanning = sorted((factor for factor in pending if factor.shape[axis] > 1), key=lambda f: f.size)
         pending = [factor for factor in pending if factor.shape[axis] == 1]
         weighted = math.prod(spanning, start=width.reshape(-1, *(1,) * (-axis - 1)))
         pending.append(weighted.sum(axis, keepdims=True))
@@ -157,16 +162,13 @@ def _reduce_chunks(values: da.Array, n_axes: int, factors: list[da.Array], plan:
         groups = [keys[first : first + _FAN_IN] for first in range(0, len(keys), _FAN_IN)]
         keys = [(f"merge-{name}", len(groups), number) for number in range(len(groups))]
         graph |= {key: (_merge, group) for key, group in zip(keys, groups, strict=True)}
-    return Delayed(keys[0], HighLevelGraph.from_collections(name, graph, [values, *factors]), layer=name)
+    inputs: list[Any] = [values, *factors]
+    return Delayed(keys[0], HighLevelGraph.from_collections(name, graph, inputs), layer=name)
 
 
 def _reduce_chunk(values: Floats, start: list[int], own_factors: list[Floats], plan: Plan) -> Sums:
-    box = _box(start, values.shape)
-    widths = [width[span] for width, span in zip(plan.widths, box, strict=False)]
-    factors = [_cut(factor, box) for factor in plan.factors] + own_factors
-    return _reduce_box(
-        values, tuple(start), Plan(widths, factors, plan.views, plan.logarithmic, plan.find_best)
-    )
+    plan = plan.within(_box(start, values.shape))
+    return _reduce_box(values, tuple(start), replace(plan, factors=[*plan.factors, *own_factors]))
 
 
 def _reduce_box(values: Any, start: tuple[int, ...], plan: Plan) -> Sums:
@@ -179,11 +181,8 @@ def _reduce_box(values: Any, start: tuple[int, ...], plan: Plan) -> Sums:
     middle, halves = values.shape[axis - len(start)] // 2, []
     for span in (slice(0, middle), slice(middle, None)):
         box = [span if other == axis else slice(None) for other in range(len(start))]
-        widths = [width[part] for width, part in zip(plan.widths, box, strict=False)]
-        factors = [_cut(factor, box) for factor in plan.factors]
         corner = tuple(first + (part.start or 0) for first, part in zip(start, box, strict=True))
-        half = Plan(widths, factors, plan.views, plan.logarithmic, plan.find_best)
-        halves.append(_reduce_box(values[(..., *box)], corner, half))
+        halves.append(_reduce_box(_cut(values, box), corner, plan.within(box)))
     return _merge(halves)
 
 
@@ -250,7 +249,7 @@ def _merge(parts: list[Sums]) -> Sums:
         merged = np.zeros((*log_scale.shape[: -len(view)], *lengths))
         for corner, array, scale in zip(corners, arrays, scales, strict=True):
             if scale.any():
-                merged[(..., *_box(corner - low, array.shape))] += array * scale
+                _cut(merged, _box(corner - low, array.shape))[...] += array * scale
         marginals[view] = (tuple(low.tolist()), merged)
     plateaus = [merge_plateaus(group) for group in zip(*(part.plateaus for part in parts), strict=True)]
     return Sums(log_scale, np.asarray(sum(part.prior_weight for part in parts)), marginals, plateaus)
@@ -261,6 +260,7 @@ def _box(start: Any, shape: tuple[int, ...]) -> list[slice]:
     return [slice(first, first + length) for first, length in zip(start, lengths, strict=True)]
 
 
-def _cut(factor: Floats, box: Sequence[slice]) -> Floats:
+def _cut(factor: Any, box: Sequence[slice]) -> Any:
+    """Slice the last dimensions, bar those that broadcast."""
     lengths = factor.shape[factor.ndim - len(box) :]
     return factor[(..., *(span if n > 1 else slice(None) for span, n in zip(box, lengths, strict=True)))]

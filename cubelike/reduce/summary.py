@@ -63,7 +63,7 @@ def summary(cube: xr.DataArray, prior: xr.DataArray | None = None, *, level: flo
     if factors:
         best = best_of(sums, cube, len(axes))
         dims = best.n_tied.dims
-        values = np.moveaxis([best[name].values for name in found.parameter.values], 0, -1)
+        values = np.moveaxis(np.array([best[name].values for name in found.parameter.values]), 0, -1)
         found["best_fit"] = found.posterior_mean.variable.copy(data=values.reshape(found.status.shape))
         found.best_fit.attrs = layout.named("value at the best fit")
         found["max_log_likelihood"], found["n_tied"] = best.log_likelihood.variable, best.n_tied.variable
@@ -131,6 +131,7 @@ def _table(cube: xr.DataArray, marginals: dict[tuple[str, ...], xr.DataArray], l
     names, dims, shape = layout.varying(cube), (*marginals[()].dims, "parameter"), marginals[()].shape
     bounds, moments = np.empty((*shape, len(names), 3)), np.empty((2, *shape, len(names)))
     status = np.empty((*shape, len(names)), dtype=object)
+    stored: dict[tuple[str, ...], xr.DataArray]
     stored = {key: density for key, density in marginals.items() if len(key) == 2}
     for column, name in enumerate(names):
         joint = marginals[tuple(axis for axis in names if axis in parents(cube, name))]

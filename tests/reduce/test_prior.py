@@ -61,6 +61,13 @@ def test_a_prior_changed_in_place_is_used_as_changed():
     assert post.attrs["prior"].startswith("an array")
 
 
+def test_a_prior_on_a_plane_whose_derived_coordinate_is_lazy():
+    grid = cl.grid(omega_m=(0, 1, 2101), omega_lambda=(0, 1, 2101))
+    cube = xr.zeros_like(grid.omega_k).chunk(700).rename("log_likelihood").assign_coords(omega_k=grid.omega_k)
+    found = cl.posterior(cube, cl.prior(cube, omega_k=(0, 1)), keep="omega_m")
+    np.testing.assert_allclose(found, 2 * (1 - grid.omega_m), atol=1e-3)
+
+
 def test_a_huge_prior_allocates_nothing():
     grid = cl.grid(
         omega_m=(0, 1, 100), omega_lambda=(0, 1, 100), w=(-2, 0, 100), alpha=(0, 8, 100), wa=(0, 1, 100)

@@ -152,7 +152,14 @@ def test_every_scheduler_gives_the_same_bits():
     with dask.config.set(scheduler="synchronous"):
         expected = cl.summary(cube, prior)
     xr.testing.assert_identical(cl.summary(cube, prior), expected)
-    with Client(processes=False, n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1", protocol="tcp"):
+    with Client(
+        processes=False,
+        n_workers=2,
+        threads_per_worker=1,
+        dashboard_address=None,
+        host="127.0.0.1",
+        protocol="tcp",
+    ):
         xr.testing.assert_identical(cl.summary(cube, prior), expected)
         np.testing.assert_allclose(cl.posterior(cube, prior), cl.posterior(CUBE, prior), rtol=1e-10)
 

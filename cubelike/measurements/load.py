@@ -1,7 +1,7 @@
 """Lists of plain measurements: the shipped compilations by name, and any table by path."""
 
-import re
 import tomllib
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,14 +12,11 @@ import pandas as pd
 import xarray as xr
 
 from cubelike.catalog.registry import shipped
-from cubelike.catalog.table import column_label, find_column, listed, numbers, place, read_table, simplified
+from cubelike.catalog.table import column_label, find_column, numbers, place, read_table, simplified
+from cubelike.measurements.columns import error_columns, is_bookkeeping, value_column
 from cubelike.measurements.cuts import Cut, labels_of
 from cubelike.measurements.median import DIM
 from cubelike.measurements.ranks import Floats
-
-_ERROR = "(err(or)?s?|sig(ma)?|unc(ert(ainty)?)?|std(dev|err)?|sd|se|e)"
-_SIDES = ("(minus|low(er)?|lo|down|neg)", "(plus|high|hi|up(per)?|pos)")
-_BOOKKEEPING = re.compile("year|date|row|id|index|no|ref|arxiv")
 
 
 def compilations() -> dict[str, dict[str, Any]]:
@@ -72,20 +69,20 @@ def load_measurements(
     named = texts | {simplified(str(name)) for name in (column, *(cut.column for cut in cuts))}
     table = read_table(
         shipped(entry["file"]) if entry else name_or_path,
-        expected=lambda name: simplified(name) in named or bool(_BOOKKEEPING.fullmatch(simplified(name))),
+        expected=lambda name: simplified(name) in named or is_bookkeeping(name),
         is_text=lambda name: simplified(name) in texts,
     )
     table.attrs["source"] = name_or_path if entry else table.attrs["source"]
     label_at = {label: find_column(table, label) for label in labels}
     wanted = entry.get("column") if column is None else column
-    position = _value_column(table, label_at) if wanted is None else find_column(table, wanted)
+    position = value_column(table, label_at.values()) if wanted is None else find_column(table, wanted)
     kept = np.arange(total := len(table))
     for cut in cuts:
         kept = cut.narrow(table, kept)
     table = table.iloc[kept]
     name, values = table.columns[position], numbers(table, position)
     coords = {other: _coordinate(table.iloc[:, j]) for j, other in enumerate(table) if j != position}
-    coords |= {label: labels_of(table.iloc[:, j]).to_numpy(object) for label, j in label_at.items()}
+    coords |= {label: _labels(table, j) for label, j in label_at.items()}
     attrs = {"catalog": table.attrs["source"], "cuts": "; ".join(cut.text for cut in cuts) or "none"}
     attrs |= {"rows_read": total, "long_name": name if table.attrs["header"] else column_label(name)}
     described = ("credit", "comment", *("long_name", "units") * (name == entry.get("column")))
@@ -113,47 +110,16 @@ def _coordinate(cells: pd.Series) -> np.ndarray:
     return cells.to_numpy() if cells.dtype.kind in "fiub" else labels_of(cells).to_numpy(object)
 
 
-def _value_column(table: pd.DataFrame, label_at: dict[str, int]) -> int:
-    """Find the one column of numbers that is no label, error or date; never guess among several."""
-    numeric = [
-        j for j in range(table.shape[1]) if j not in label_at.values() and _holds_numbers(table.iloc[:, j])
-    ]
-    errors = {error for j in numeric for error in _error_columns(table, j)}
-    likely = [
-        j for j in numeric if j not in errors and not _BOOKKEEPING.fullmatch(simplified(table.columns[j]))
-    ]
-    if len(likely) != 1:
-        raise ValueError(
-            f"{table.attrs['source']} has the columns {listed(list(table.columns))}; say which holds the "
-            "values with column= (--column NAME)"
-        )
-    return likely[0]
-
-
-def _holds_numbers(cells: pd.Series) -> bool:
-    """Whether most cells begin as numbers do, so that a slip in one cannot hand the role to another column."""
-    return (
-        cells.dtype.kind in "fiu" or cells.head(1000).dropna().astype(str).str.match(r"\W*\d").mean() >= 0.5
-    )
-
-
-def _error_columns(table: pd.DataFrame, position: int) -> list[int]:
-    """Find a column's errors: named after it anywhere, or plainly named and directly after it."""
-    names = [simplified(name) for name in table.columns]
-    own = re.escape(names[position])
-    for sides in (_SIDES, ("",)):
-        found = [
-            [
-                j
-                for j, name in enumerate(names)
-                if re.fullmatch(f"{own}{_ERROR}{side}|{_ERROR}{own}{side}", name)
-                or (0 < j - position <= len(sides) and re.fullmatch(f"{_ERROR}{side}|{side}{_ERROR}", name))
-            ]
-            for side in sides
-        ]
-        if all(len(columns) == 1 for columns in found):
-            return [columns[0] for columns in found]
-    return []
+def _labels(table: pd.DataFrame, position: int) -> np.ndarray:
+    """Read labels as they stand, and point out words that differ only as a slip would make them."""
+    labels, spelled = labels_of(table.iloc[:, position]), dict[str, str]()
+    for label in labels.unique():
+        key = unicodedata.normalize("NFKC", label).casefold().replace(" ", "").rstrip(".")
+        if len(key) > 1 and spelled.setdefault(key, label) != label:  # one-letter codes do differ by case
+            where = place(table, int(np.argmax(labels == label)))
+            warnings.warn(f"{where}: {label!r} and {spelled[key]!r} count as different labels", stacklevel=3)
+            break
+    return labels.to_numpy(object)
 
 
 def _errors(
@@ -163,7 +129,7 @@ def _errors(
     if given is not None:
         return _read_errors(table, [find_column(table, name) for name in _as_list(given)])
     try:
-        return _read_errors(table, _error_columns(table, position))
+        return _read_errors(table, error_columns(table, position))
     except ValueError as error:
         warnings.warn(f"there is no weighted mean: {error}", stacklevel=3)
         return None

@@ -39,7 +39,9 @@ def median_histogram(result: xr.Dataset | ArrayLike, *, ax: Axes | None = None, 
     first, last = np.searchsorted(np.cumsum(probability), [UNSEEN, 1 - UNSEEN])
     scale = ax.xaxis.get_transform()
     centres = scale.transform(result["value"].values)
-    padded = np.pad(centres, 1, "reflect", reflect_type="odd") if centres.size > 1 else centres + [-1, 0, 1]
+    padded = np.pad(centres, 1, "reflect", reflect_type="odd")
+    if centres.size == 1:
+        padded += np.array([-0.1, 0, 0.1]) * (abs(centres) or 1)
     edges = scale.inverted().transform(padded[:-1] / 2 + padded[1:] / 2)[first : last + 2]
     style = {"color": BLUE, "fill": True, "alpha": 0.55} | style
     ax.stairs(probability[first : last + 1], edges, **style)

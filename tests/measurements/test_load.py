@@ -1,0 +1,143 @@
+"""The compilations against their published figures, and users' own lists."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cubelike as cl
+from cubelike.measurements.load import compilations, load_measurements
+
+TABLE = (
+    "year,h0,err,method\n1990,62.5,3,Lens\n1992,71.25,4.5,SNe Ia\n1994,80.5,17,Cepheids\n1995,57,4,SNe Ia\n"
+)
+VALUES, ERRORS = [62.5, 71.25, 80.5, 57], [3, 4.5, 17, 4]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text):
+        (tmp_path / "list.csv").write_text(text, "utf-8")
+        return str(tmp_path / "list.csv")
+
+    return save
+
+
+def test_each_compilation_has_its_rows_and_credit():
+    loaded = {name: load_measurements(name) for name in compilations()}
+    assert [values.size for values in loaded.values()] == [548, 54, 16, 30, 7, 6]
+    assert all(values.attrs["credit"] and len(values.attrs["sha256"]) == 64 for values in loaded.values())
+
+
+@pytest.mark.parametrize(
+    ("where", "expected"),
+    [
+        ((), [548, 68, 67, 69]),
+        ("date <= 1999.458", [354, 67, 65, 69]),
+        (["date<=1999.458", "date>=1958.35"], [343, 66, 64, 69]),
+        (["date > 1999.458", "date <= 2000.59", "first_author != Gott"], [45, 69, 65, 71]),
+    ],
+)
+def test_huchras_medians(where, expected):
+    result = cl.median_statistics(load_measurements("huchra", where=where))
+    assert [result[name] for name in ("count", "estimate", "lower", "upper")] == expected
+
+
+def test_huchras_codes_keep_their_case():
+    early = load_measurements("Huchra", where="date<=1999.458", labels="type")
+    result = cl.median_statistics(early, groups="type")
+    assert result.group_count.sel(group=["r", "R", "2"]).values.tolist() == [1, 8, 2]
+    assert [result.medians_estimate, result.medians_lower, result.medians_upper] == [70, 60.5, 75]
+    assert set(load_measurements("huchra", where="type = r|2").type.values) == {"r", "2"}
+
+
+def test_averages_of_other_rows_are_left_out_and_arxiv_numbers_stay_text():
+    h0 = load_measurements("divalentino2021", where="kind != average")
+    assert set(h0.kind.values) == {"direct", "indirect"}
+    assert {"2002.01550", ""} <= set(h0.arxiv.values)
+
+
+def test_weighted_means_are_the_published_ones():
+    deuterium = cl.median_statistics(load_measurements("deuterium"), errors="error")
+    assert 1e5 * 10**deuterium.weighted_mean == pytest.approx(2.527, abs=5e-4)
+    neutron = cl.median_statistics(
+        load_measurements("neutron-lifetime", where="in_average=1"), errors="error"
+    )
+    assert neutron.weighted_mean == pytest.approx(878.3, abs=0.05)
+
+
+def test_another_column_takes_neither_the_units_nor_the_errors():
+    metallicity = load_measurements("deuterium", column="o_h")
+    assert metallicity.attrs["long_name"] == "o_h"
+    assert "error" not in metallicity.coords
+    assert "error" not in load_measurements("huchra", column="date").coords
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TABLE,
+        "My list\n\n" + TABLE.replace(",", ";").replace(".", ",").replace("\n", "\r\n"),
+        TABLE.replace("h0,err", "H0 (km/s/Mpc),e_H0"),
+        TABLE.replace("err", "H0 uncertainty"),
+        "\n".join(",".join(line.split(",")[::-1]) for line in TABLE.splitlines()),
+        "h0,err_minus,err_plus,notes\n62.5,-2,4,\n71.25,-4,5,\n80.5,-17,17,\n57,-4,4,\n",
+    ],
+)
+def test_values_and_errors_are_found(saved, text):
+    values = load_measurements(saved(text))
+    assert (values.values.tolist(), values.error.values.tolist()) == (VALUES, ERRORS)
+
+
+def test_bare_numbers_and_dataframes(saved):
+    assert load_measurements(saved("\n".join(map(str, VALUES)))).values.tolist() == VALUES
+    pairs = load_measurements(saved("1 0.5\n2 0.25\n"), column=1, errors="2")
+    assert pairs.error.values.tolist() == [0.5, 0.25]
+    assert load_measurements(pd.DataFrame({"g": VALUES}), where="g>60").size == 3
+
+
+def test_a_cut_can_remove_a_bad_row(saved):
+    path = saved(TABLE + "1996,,1,Lens\n")
+    with pytest.raises(ValueError, match="line 6: h0 is missing"):
+        load_measurements(path)
+    for cut in ("h0 !=", "year < 1996", "year != 1996.0"):
+        assert load_measurements(path, where=cut).values.tolist() == VALUES
+
+
+def test_bad_errors_cost_only_the_weighted_mean_unless_asked_for(saved):
+    path = saved(TABLE.replace(",17,", ",0,"))
+    with pytest.warns(UserWarning, match="no weighted mean.*line 4"):
+        assert "error" not in load_measurements(path).coords
+    with pytest.raises(ValueError, match=r"line 4: the error \(err\) is 0"):
+        load_measurements(path, errors="err")
+
+
+def test_labels_that_look_like_a_slip_are_pointed_out(saved):
+    with pytest.warns(UserWarning, match="line 6: 'lens.' and 'Lens'"):
+        values = load_measurements(saved(TABLE + "1996,60,1,lens.\n"), labels="Method")
+    assert np.unique(values["Method"]).size == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("a,b\n1,2\n3,4\n", {}, "say which holds the values"),
+        ("a,b\n1,2\n3,4\nx,6\n", {}, "say which holds the values"),
+        (TABLE.replace("80.5", "<80"), {}, "line 4: h0 is '<80'"),
+        (TABLE, {"column": "H_nought"}, "no column 'H_nought'"),
+        (TABLE, {"where": "year"}, "not COLUMN"),
+        (TABLE, {"where": "1990 < year < 1995"}, "a cut of its own"),
+        (TABLE, {"where": "year > int('1990')"}, "needs a number"),
+        (TABLE, {"where": "year > 2000"}, "leaves no row"),
+        (TABLE, {"where": "method != lens"}, "letter case matters"),
+        (TABLE, {"where": "method > 3"}, "line 2: method is 'Lens'"),
+        (TABLE, {"errors": ["err"] * 3}, "give one, or the lower and the upper"),
+    ],
+)
+def test_bad_input_is_refused(saved, text, options, message):
+    with pytest.raises(ValueError, match=message):
+        load_measurements(saved(text), **options)
+
+
+def test_an_unknown_name_lists_the_compilations():
+    with pytest.raises(FileNotFoundError, match="huchra, divalentino2021"):
+        load_measurements("hubble")

@@ -171,5 +171,5 @@ def _probability(log_evidence: xr.DataArray, weights: xr.Variable) -> xr.DataArr
     peak = log_evidence.max("model")
     if (peak == -np.inf).any():
         raise ValueError("each model holds only impossible universes; widen their ranges, or add another")
-    odds = (log_evidence - peak).pipe(np.exp) * weights
+    odds = xr.apply_ufunc(np.exp, log_evidence - peak) * weights
     return odds / odds.sum("model")

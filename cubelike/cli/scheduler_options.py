@@ -11,6 +11,7 @@ import typer
 from cubelike.cli.output import note
 
 MAX_WORKERS = 1024
+CONNECT_PATIENCE = 10.0  # seconds
 _LOOPBACK = "127.0.0.1"
 _PANEL = "Where to compute (by default, a thread for each core)"
 
@@ -72,7 +73,7 @@ def _join(address: Any) -> Any:
     from distributed import Client
 
     try:
-        return Client(address, timeout=10)
+        return Client(address, timeout=CONNECT_PATIENCE)
     except (OSError, ValueError) as error:
         raise OSError(
             f"no dask scheduler answers at {address!r} ({error}); give the address that it printed, "

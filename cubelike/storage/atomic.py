@@ -1,6 +1,5 @@
 """Replace a file in one step, so that its path holds the old contents or all of the new."""
 
-import errno
 import os
 import shutil
 import uuid
@@ -62,9 +61,7 @@ def sole_writer(target: Path) -> Iterator[None]:
     try:
         held = filelock.FileLock(lock_file).acquire(timeout=LOCK_PATIENCE)
     except filelock.Timeout:
-        raise OSError(
-            errno.EBUSY, f"another run is writing {target}; wait for it, or choose another path"
-        ) from None
+        raise OSError(f"another run is writing {target}; wait for it, or choose another path") from None
     with held:
         try:
             yield

@@ -6,6 +6,7 @@ resumed run keeps only the blocks that still match, so the order in which writes
 matter.
 """
 
+import itertools
 import shutil
 import struct
 import zlib
@@ -166,8 +167,8 @@ def _write_or_reserve(source: Any, target: Any) -> None:
         variable.set_var_chunk_cache(size=1)  # or HDF5 would write whole tiles of zeros
         tile = variable.chunking()
         corners = [range(0, length, side) for length, side in zip(source.shape, tile, strict=True)]
-        for start in corners[0]:
-            variable[(start, *(slice(None, None, side) for side in tile[1:]))] = 0
+        for corner in itertools.product(*corners[:-1]):  # a row at a time, as HDF5 takes 8 kB for each tile
+            variable[(*corner, slice(None, None, tile[-1]))] = 0
     else:
         target[...] = 0
 

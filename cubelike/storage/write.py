@@ -1,6 +1,5 @@
 """Save any result as one netCDF-4 file: atomically, in bounded memory, and resumably."""
 
-import errno
 import itertools
 import shutil
 import uuid
@@ -112,9 +111,8 @@ def _require_room(dataset: xr.Dataset, target: Path) -> int:
         free += 512 * getattr(earlier.stat(), "st_blocks", 0)
     if needed > free:
         raise OSError(
-            errno.ENOSPC,
             f"{target} needs {needed / 1e9:,.3f} GB, and its disk has {free / 1e9:,.3f} GB free; "
-            "free some space, choose another disk or use a coarser grid",
+            "free some space, choose another disk or use a coarser grid"
         )
     return needed
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 
+import distributed
 import pytest
 
 
@@ -27,7 +28,10 @@ def scheduler_address(tmp_path_factory):
         while not (contact.exists() and contact.read_text().endswith("}")):
             assert processes[0].poll() is None, (folder / "log").read_text()
             time.sleep(0.05)
-        yield json.loads(contact.read_text())["address"]
+        address = json.loads(contact.read_text())["address"]
+        with distributed.Client(address) as client:
+            client.wait_for_workers(2, timeout=120)
+        yield address
     finally:
         for process in processes:
             process.kill()

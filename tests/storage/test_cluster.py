@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 import time
 
@@ -17,7 +18,6 @@ import cubelike as cl
 @pytest.fixture
 def client(scheduler_address):
     with distributed.Client(scheduler_address) as client:
-        client.wait_for_workers(2)
         yield client
 
 
@@ -119,6 +119,40 @@ def test_a_failing_block_is_reported_and_the_rest_resumes(client, tmp_path):
         result = saved(cube, tmp_path / "a.nc", progress=lambda done, _: reports.append(done))
     assert reports[0] >= 20
     xr.testing.assert_identical(result, local(cube))
+
+
+@pytest.mark.parametrize(
+    "reduction",
+    [
+        cl.summary,
+        cl.evidence,
+        cl.best_fit,
+        cl.posterior,
+        lambda cube: cl.posterior(cube, cl.prior(cube, omega_m=(0.1, 1, "log")), keep=["w"]),
+        lambda cube: cl.profile(cube, "w"),
+        lambda cube: cl.interval(cl.posterior(cube), "w"),
+        lambda cube: cl.contours(cl.posterior(cube), "omega_m", "w"),
+        lambda cube: cl.to_samples(cl.posterior(cube), 20, seed=1),
+    ],
+)
+def test_each_reduction_of_a_private_file_is_saved_as_one_thread_computes_it(private, reduction):
+    cube = synthetic_cube(seed=6)
+    cl.save(cube, private / "cube.nc")
+    with dask.config.set(scheduler="synchronous"):
+        expected = reduction(cube).compute()
+    result = saved(reduction(cl.open_cube(private / "cube.nc")), private / "result.nc")
+    xr.testing.assert_allclose(result, expected, rtol=1e-12)  # the file's blocks sum in another order
+    xr.testing.assert_identical(saved(expected, private / "result.nc"), expected)
+
+
+def test_the_command_joins_a_cluster(scheduler_address, client, private):
+    line = f"fit perlmutter1999 --omega-m 0:1:41 --w -2:0:31 -o cube.nc --scheduler {scheduler_address}"
+    with distributed.get_task_stream(client) as stream:
+        program = [sys.executable, "-c", "from cubelike.cli.app import main; main()"]
+        subprocess.run([*program, *line.split()], cwd=private, check=True)
+    assert stream.data
+    cube = cl.likelihood(cl.load_catalog("perlmutter1999"), cl.grid(omega_m=(0, 1, 41), w=(-2, 0, 31)))
+    xr.testing.assert_equal(local(cl.open_cube(private / "cube.nc")), local(cube))
 
 
 def test_a_worker_killed_in_mid_run(client, tmp_path):

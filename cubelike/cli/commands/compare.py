@@ -54,7 +54,10 @@ def command(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Compare models by their evidence, and show how the odds depend on the priors."""
+    """Compare models by their evidence, and show how the odds depend on the priors.
+
+    CATALOG and the likelihood options are those of `cubelike fit`.
+    """
     if len(models) < 2:
         raise ValueError("a comparison needs two models or more, as in --model flat-lcdm --model flat-wcdm")
     check_outputs([output], data.input_files())

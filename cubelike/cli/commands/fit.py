@@ -45,7 +45,10 @@ def command(
     plot: Plot = None,
     as_json: Json = False,
 ) -> None:
-    """Fit a catalogue, and show each statistic's intervals side by side."""
+    """Fit a catalogue, and show each statistic's intervals side by side.
+
+    CATALOG is a release that `cubelike catalogs` lists, a table's path, or `none` for probes alone.
+    """
     check_outputs([output, plot], data.input_files())
     grid, shapes, options = axes.grid(model), prior_shapes(priors), data.keywords()
     with warnings_as_notes():

@@ -28,7 +28,10 @@ def command(
     plot: Plot = None,
     as_json: Json = False,
 ) -> None:
-    """Summarise a saved cube under any prior: intervals, best fit, evidence and a figure."""
+    """Summarise a saved cube under any prior: intervals, best fit, evidence and a figure.
+
+    FILE may also be a saved posterior, summary or comparison.
+    """
     shapes = prior_shapes(priors)
     check_outputs([plot], [file])
     with warnings_as_notes(), cl.open_cube(file) as product:

@@ -1,10 +1,13 @@
 from . import plot as plot
+from . import probes as probes
 from .catalog.load import load_catalog as load_catalog
 from .catalog.sample import select as select
 from .cube.distance import distance_modulus as distance_modulus
+from .cube.likelihood import Likelihood as Likelihood
 from .cube.likelihood import likelihood as likelihood
 from .cube.loci import loci as loci
 from .cube.parameters import grid as grid
+from .measurements.load import load_measurements as load_measurements
 from .measurements.median import median_statistics as median_statistics
 from .models.compare import compare as compare
 from .models.fit import fit as fit

@@ -13,6 +13,7 @@ settings.load_profile("quick")
 
 DATA = Path(os.environ.get("CUBELIKE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 os.environ["MPLBACKEND"] = "Agg"
+os.environ["CUBELIKE_OFFLINE"] = "1"
 
 
 @pytest.fixture(scope="session")

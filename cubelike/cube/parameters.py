@@ -2,10 +2,11 @@
 
 from collections.abc import Hashable, Sequence
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 LONG_NAMES = {
     "omega_m": "matter density Ωm",
@@ -88,8 +89,8 @@ def as_grid(source: xr.Dataset | xr.DataArray) -> xr.Dataset:
     free, derived = curvature_roles(dataset)
     values.setdefault(free, xr.Variable((), 0.0))
     stated = values.pop(derived, None)
-    values = {name: _checked(name, variable) for name, variable in values.items()}
-    values[derived] = _remainder(values["omega_m"], values[free])
+    values = {name: xr.Variable(each.dims, check_range(name, each.values)) for name, each in values.items()}
+    values[derived] = _derived(values["omega_m"], values[free])
     if stated is not None and stated.chunks is None and (abs(stated - values[derived]) > 1e-6).any():
         raise ValueError(f"omega_m, omega_lambda and omega_k of the grid do not add up to 1; drop {derived}")
     coords: dict[Hashable, xr.Variable] = {
@@ -116,6 +117,20 @@ def scanned(source: xr.Dataset | xr.DataArray) -> tuple[str, ...]:
     return tuple(name for name in PARAMETERS if name in source.dims)
 
 
+def remainder(omega_m: Any, other: Any) -> Any:
+    """Ωk from ΩΛ, or ΩΛ from Ωk, rounded so that a flat cell is exactly flat."""
+    return (1 - omega_m - other).round(DECIMALS) + 0.0
+
+
+def check_range(name: str, values: ArrayLike) -> NDArray[np.float64]:
+    """Return a parameter's values as floats, if they are within its limits."""
+    values = np.asarray(values, dtype=float)
+    low, high = LIMITS[name]
+    if (bad := ~((values >= low) & (values <= high))).any():
+        raise ValueError(f"{name} is {values[bad][0]:g}; it must lie between {low:g} and {high:g}")
+    return values
+
+
 def _axis(name: str, spec: Axis) -> NDArray[np.float64]:
     forms = "a number, a tuple (start, stop, count) or a list of increasing values"
     try:
@@ -128,7 +143,7 @@ def _axis(name: str, spec: Axis) -> NDArray[np.float64]:
                 f"{name} is {spec}; a tuple means (start, stop, count), with a whole count from 2 to "
                 f"{MAX_AXIS_LENGTH:,}. Give single values as a list"
             )
-        _checked(name, xr.Variable("end", values[:2]))
+        check_range(name, values[:2])
         values = np.linspace(values[0], values[1], int(spec[2]))
     if values.ndim > 1 or values.size == 0:
         raise ValueError(f"{name} has shape {values.shape}; it must be {forms}")
@@ -139,15 +154,7 @@ def _axis(name: str, spec: Axis) -> NDArray[np.float64]:
     return values
 
 
-def _checked(name: str, variable: xr.Variable) -> xr.Variable:
-    values = np.asarray(variable.values, dtype=float)
-    low, high = LIMITS[name]
-    if (bad := ~((values >= low) & (values <= high))).any():
-        raise ValueError(f"{name} is {values[bad][0]:g}; it must lie between {low:g} and {high:g}")
-    return xr.Variable(variable.dims, values)
-
-
-def _remainder(omega_m: xr.Variable, other: xr.Variable) -> xr.Variable:
+def _derived(omega_m: xr.Variable, other: xr.Variable) -> xr.Variable:
     if omega_m.dims != other.dims and omega_m.size * other.size > _LAZY_ABOVE:
         omega_m, other = omega_m.chunk(2048), other.chunk(2048)
-    return (1 - omega_m - other).round(DECIMALS) + 0.0
+    return remainder(omega_m, other)

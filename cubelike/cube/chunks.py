@@ -1,0 +1,142 @@
+"""Mapping a function of cells over a grid: lazily chunk by chunk, and in a chunk batch by batch."""
+
+import itertools
+import math
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from cubelike.cube.parameters import as_grid, curvature_roles, remainder, scanned
+from cubelike.kernels.cells import Cells
+from cubelike.kernels.lanes import Floats
+
+Chunks = str | int | Mapping[Hashable, Any] | Sequence[Any] | None
+CellFunction = Callable[[Cells], Floats]
+"""Gives an array over (output, cell)."""
+
+MAX_CHUNKS = 2_000_000
+_BATCH = 2**15  # cells whose series still fit the processor's cache
+_CHUNK_VALUES = 2**21
+_SHORTEST, _LONGEST = 3e4, 4e5  # microseconds a chunk
+
+
+def evaluate(function: CellFunction, outputs: int, *parameters: ArrayLike) -> Floats:
+    """Apply ``function`` to (Ωm, ΩΛ, w, α, wa), which broadcast. The result is over (output, *their shape)."""
+    shape = np.broadcast(*parameters).shape
+    arrays = [np.array(each, float, ndmin=len(shape), copy=None) for each in parameters]
+    result = np.empty((outputs, *shape))
+    for batch in _batches(shape, min(_BATCH, max(_CHUNK_VALUES // max(outputs, 1), 1))):
+        cut = (
+            each[
+                tuple(part if size > 1 else slice(None) for part, size in zip(batch, each.shape, strict=True))
+            ]
+            for each in arrays
+        )
+        cells = Cells(*cut)
+        result[:, *batch] = function(cells).reshape(outputs, *cells.shape)
+    return result
+
+
+def lazy_map(
+    function: CellFunction,
+    grid: xr.Dataset | xr.DataArray,
+    along: xr.Variable,
+    *,
+    cost: float,
+    chunks: Chunks,
+    name: str,
+    identity: object,
+) -> xr.DataArray:
+    """A lazy array over (``along``, the grid's dimensions).
+
+    ``cost`` is in microseconds a cell. ``identity`` stands for ``function`` in the name of the array, which
+    is then the same in every process. ``function`` enters the graph once.
+    """
+    grid = as_grid(grid)
+    dims = (*scanned(grid), *(dim for dim in grid.dims if dim not in scanned(grid)))
+    if along.dims[0] in dims:
+        raise ValueError(f"the grid has a dimension named {along.dims[0]}, which the result needs; rename it")
+    shape = tuple(grid.sizes[dim] for dim in dims)
+    sizes = dict(zip(dims, _chunk_sizes(chunks, dims, shape, cost, along.size), strict=True))
+    given = curvature_roles(grid)[0]
+    variables = [grid.variables[each].to_base_variable() for each in ("omega_m", given, "w", "alpha", "wa")]
+    arguments: list[Any] = []
+    for variable in variables:
+        own = [dim for dim in dims if dim in variable.dims]
+        values = variable.set_dims(dims).transpose(*dims).to_numpy()
+        cuts = tuple(sizes[dim] if dim in own else (1,) for dim in dims)
+        arguments += [da.from_array(values, cuts), range(1, len(dims) + 1)]
+    token = dask.base.tokenize(identity, given, *arguments[::2])
+    shared = dask.delayed(function, name=f"cubelike-data-{dask.base.tokenize(identity)}", traverse=False)
+    data = da.blockwise(
+        _chunk,
+        range(len(dims) + 1),
+        *(shared, None, along.size, None, given == "omega_k", None),
+        *arguments,
+        new_axes={0: along.size},
+        name=f"{name}-{token}",
+        dtype=float,
+        meta=np.empty((0,) * (len(dims) + 1)),
+    )
+    coords = grid.coords.assign({along.dims[0]: along})
+    return xr.DataArray(data, coords, (*along.dims, *dims), name)
+
+
+def _chunk(
+    function: CellFunction, outputs: int, by_curvature: bool, omega_m: Floats, other: Floats, *rest: Floats
+) -> Floats:
+    return evaluate(function, outputs, omega_m, remainder(omega_m, other) if by_curvature else other, *rest)
+
+
+def _chunk_sizes(
+    chunks: Chunks, dims: tuple[Hashable, ...], shape: tuple[int, ...], cost: float, outputs: int
+) -> tuple[tuple[int, ...], ...]:
+    # Enough chunks to share out, each long enough to dwarf its scheduling. They do not depend on the machine.
+    duration = min(max(math.prod(shape) * cost / 16, _SHORTEST), _LONGEST)
+    automatic = _block_shape(shape, max(1, int(min(duration / cost, _CHUNK_VALUES / max(outputs, 2)))))
+    if isinstance(chunks, Mapping):
+        if unknown := set(chunks) - {*dims, "statistic"}:
+            raise ValueError(
+                f"chunks names {sorted(map(str, unknown))}, but the grid's dimensions are {dims}"
+            )
+        wanted = [chunks.get(dim, "auto") for dim in dims]
+    else:
+        wanted = list(chunks) if isinstance(chunks, tuple | list) else [chunks] * len(dims)
+    if len(wanted) != len(dims):
+        raise ValueError(
+            f"chunks is {chunks!r}; give one size for each of {dims}, or a mapping from their names"
+        )
+    sizes = [auto if size == "auto" else size for size, auto in zip(wanted, automatic, strict=True)]
+    if any(isinstance(size, str | float) or size == 0 for size in sizes):
+        raise ValueError(f'chunks is {chunks!r}; each size must be "auto", a positive whole number or -1')
+    cuts = da.core.normalize_chunks(tuple(-1 if size is None else size for size in sizes), shape)
+    if math.prod(map(len, cuts)) > MAX_CHUNKS:
+        raise ValueError(
+            f"the grid's {math.prod(shape):.3g} cells make more than {MAX_CHUNKS:,} chunks; use a coarser "
+            "grid or larger chunks"
+        )
+    return cuts
+
+
+def _block_shape(shape: tuple[int, ...], cells: int) -> list[int]:
+    """Sides, as equal as may be, of even blocks with at most that many cells."""
+    sides = [1] * len(shape)
+    for done, axis in enumerate(np.argsort(shape, kind="stable")):
+        side = max(1, int((cells / math.prod(sides)) ** (1 / (len(shape) - done)) + 1e-9))
+        sides[axis] = max(1, math.ceil(shape[axis] / max(1, math.ceil(shape[axis] / side))))
+    return sides
+
+
+def _batches(shape: tuple[int, ...], cells: int) -> Iterator[tuple[slice, ...]]:
+    sides = _block_shape(shape, cells)
+    return itertools.product(
+        *(
+            [slice(at, at + side) for at in range(0, size, side)]
+            for size, side in zip(shape, sides, strict=True)
+        )
+    )

@@ -1,0 +1,89 @@
+"""Distance moduli over a grid."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from cubelike.cube.chunks import lazy_map
+from cubelike.kernels.cells import Cells
+from cubelike.kernels.distances import MAX_REDSHIFT, Curves, Redshifts, baseline_modulus
+from cubelike.kernels.lanes import Floats, Integers
+
+_LAZY_ABOVE = 2**24  # values
+
+
+def distance_modulus(
+    z: ArrayLike, grid: xr.Dataset | xr.DataArray, *, h0: float = 70, z_hel: ArrayLike | None = None
+) -> xr.DataArray:
+    """Compute μ = 5 log10((1 + z_hel) D_M/Mpc) + 25, in mag, for every model of a grid.
+
+    Parameters
+    ----------
+    z
+        Positive redshifts: a number, a list, or a one-dimensional DataArray such as ``catalog.z``.
+    grid
+        From `grid`, or any Dataset whose parameters broadcast.
+    h0
+        The Hubble constant, km/s/Mpc.
+    z_hel
+        Heliocentric redshifts, by default ``z``.
+
+    Returns
+    -------
+    xarray.DataArray
+        Over the grid's dimensions and ``z`` (or the DataArray's own dimension). An impossible universe
+        has NaN. The result is lazy if it has more than 16 million values.
+
+    Examples
+    --------
+    >>> import cubelike as cl
+    >>> round(float(distance_modulus(1.0, cl.grid(omega_m=0.3))), 6)
+    44.100238
+    """
+    check_h0(h0)
+    values = _redshifts("z", z)
+    heliocentric = values if z_hel is None else _redshifts("z_hel", z_hel)
+    if heliocentric.shape != values.shape:
+        raise ValueError(f"z_hel has {heliocentric.size} values but z has {values.size}; give one for each")
+    dim = z.dims[0] if isinstance(z, xr.DataArray) and z.ndim else "z"
+    order = np.argsort(values, kind="stable")
+    moduli = _Moduli(Redshifts(values[order]), np.argsort(order), baseline_modulus(values, heliocentric, h0))
+    cost, identity = 0.1 + len(values) / 200, (values, moduli.baseline)
+    along = xr.Variable(dim, values, {"long_name": "redshift", "units": "1"})
+    mu = lazy_map(moduli, grid, along, cost=cost, chunks="auto", name="mu", identity=identity)
+    if isinstance(z, xr.DataArray) and dim != "z":
+        mu = mu.drop_vars(dim).assign_coords(z.coords).assign_coords(z=along)
+    mu = mu.transpose(..., dim) if np.ndim(z) else mu.squeeze(dim)
+    mu.attrs = {"long_name": "distance modulus", "units": "mag", "h0": float(h0)}
+    return mu if mu.size > _LAZY_ABOVE else mu.compute(scheduler="synchronous" if mu.size < 2**18 else None)
+
+
+def check_h0(h0: object) -> None:
+    if isinstance(h0, bool) or not isinstance(h0, Real) or not 1 < float(h0) < math.inf:
+        raise ValueError(f"h0 is {h0!r}; it must be the Hubble constant in km/s/Mpc, such as 70")
+
+
+def _redshifts(name: str, given: ArrayLike) -> Floats:
+    values = np.atleast_1d(np.asarray(given, float))
+    if values.ndim > 1 or not values.size:
+        raise ValueError(f"{name} has shape {values.shape}; it must be a number or a list of numbers")
+    if (bad := ~((values > 0) & (values <= MAX_REDSHIFT))).any():
+        raise ValueError(f"{name} is {values[bad][0]:g}; it must be positive and at most {MAX_REDSHIFT:g}")
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class _Moduli:
+    redshifts: Redshifts
+    rank: Integers
+    baseline: Floats
+
+    def __call__(self, cells: Cells) -> Floats:
+        mu = np.full((cells.size, len(self.rank)), np.nan)
+        for block, values in Curves(cells, self.redshifts).blocks():
+            mu[block] = values[:, self.rank] + self.baseline
+        return mu.T

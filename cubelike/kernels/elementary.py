@@ -1,0 +1,102 @@
+"""Elementary functions and small matrix products on lanes. A *tile* is an array of shape (rows, WIDTH)."""
+
+import math
+
+import numpy as np
+
+from cubelike.kernels.jit import inline, routine
+from cubelike.kernels.lanes import (
+    WIDTH,
+    Floats,
+    Lanes,
+    fma,
+    keep_bits,
+    load,
+    set_bits,
+    shift_left,
+    shift_right,
+    spread,
+    store,
+    where,
+)
+
+LN2 = math.log(2)
+LANE_NUMBERS = np.arange(float(WIDTH))
+
+_EXP_SERIES = np.array([1 / math.factorial(n) for n in range(13)])  # to 2e-16 within ln(2)/2
+_ATANH_SERIES = np.array([2 / (2 * n + 1) for n in range(10)])
+_ROUNDER = 1.5 * 2**52 + 1023  # adding it leaves an integer, with the exponent's bias, in the low bits
+_MANTISSA = 2**52 - 1
+_ONE_BITS, _TWO_TO_52_BITS = 1023 << 52, (1023 + 52) << 52
+
+
+@inline
+def row(tile: Floats, index: int) -> Lanes:
+    return load(tile, index * WIDTH)
+
+
+@inline
+def set_row(tile: Floats, index: int, value: Lanes) -> None:
+    store(tile, index * WIDTH, value)
+
+
+@inline
+def polynomial(coefficients: Floats, x: Lanes) -> Lanes:
+    """Sum a power series with at least two terms, lowest power first."""
+    value = spread(coefficients[-1])
+    for power in range(len(coefficients) - 2, -1, -1):
+        value = fma(value, x, coefficients[power])
+    return value
+
+
+@inline
+def exp(x: Lanes) -> Lanes:
+    """e^x, with x clipped to ±600 so that products of the result neither overflow nor vanish."""
+    x = min(600.0, max(-600.0, x))
+    rounded = fma(x, 1 / LN2, _ROUNDER)
+    return polynomial(_EXP_SERIES, fma(rounded - _ROUNDER, -LN2, x)) * shift_left(rounded, 52)
+
+
+@inline
+def binary_exponent(x: Lanes) -> Lanes:
+    """floor(log2 x) for x > 0, and −1023 for 0."""
+    return set_bits(shift_right(x, 52), _TWO_TO_52_BITS) - (2.0**52 + 1023)
+
+
+@inline
+def log(x: Lanes) -> Lanes:
+    """ln x for x > 0. NaN and infinity give NaN."""
+    mantissa = set_bits(keep_bits(x, _MANTISSA), _ONE_BITS)
+    high = mantissa > math.sqrt(2.0)
+    pivot = where(high, 2.0, 1.0)
+    ratio = (mantissa - pivot) / (mantissa + pivot)
+    whole = fma(binary_exponent(x) + (pivot - 1.0), LN2, x - x)
+    return fma(ratio, polynomial(_ATANH_SERIES, ratio * ratio), whole)
+
+
+@routine
+def multiply(matrix: Floats, tile: Floats, out: Floats) -> None:
+    """out = matrix @ tile, for a matrix whose number of rows is a multiple of four."""
+    for i in range(0, matrix.shape[0], 4):
+        a = b = c = d = spread(0.0)
+        for j in range(matrix.shape[1]):
+            x = row(tile, j)
+            a, b = fma(x, matrix[i, j], a), fma(x, matrix[i + 1, j], b)
+            c, d = fma(x, matrix[i + 2, j], c), fma(x, matrix[i + 3, j], d)
+        set_row(out, i, a)
+        set_row(out, i + 1, b)
+        set_row(out, i + 2, c)
+        set_row(out, i + 3, d)
+
+
+@inline
+def count_up_to(ordered: Floats, value: float) -> int:
+    """How many of the increasing values are at most ``value``."""
+    low, high = 0, len(ordered)
+    while low < high:
+        middle = (low + high) // 2
+        if ordered[middle] <= value:
+            low = middle + 1
+        else:
+            high = middle
+    return low

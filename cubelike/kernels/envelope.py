@@ -1,0 +1,112 @@
+"""Blocks of cells with similar curves, whose residuals can be bounded all at once.
+
+Most supernovae then lie on one side of every curve of the block, and are settled once for it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+
+from cubelike.kernels.chebyshev import NODES, ORDER, TO_VALUES
+from cubelike.kernels.distances import Curves, Redshifts
+from cubelike.kernels.elementary import multiply, row, set_row
+from cubelike.kernels.jit import kernel, routine
+from cubelike.kernels.lanes import (
+    WIDTH,
+    Floats,
+    Integers,
+    aligned,
+    fma,
+    largest,
+    load,
+    smallest,
+    spread,
+    store,
+)
+
+_STEP = np.pi / ORDER  # between nodes, in the angle arccos(t)
+_FEATURES = 6  # coefficients that judge similarity
+ROUNDING = 1e-9  # mag
+
+
+class Ballot(NamedTuple):
+    """The voters, in order of redshift. ``y``, ``t`` and ``fraction`` are padded."""
+
+    y: Floats  # the observed curve
+    t: Floats
+    bin: Integers
+    segments: Integers  # the voters below node k are the first segments[k + 1]
+    fraction: Floats  # of the way from the node below to the node above
+    axes: Floats  # takes a series to its mean over the voters, then its two main kinds of tilt
+
+
+def ballot(redshifts: Redshifts, y: Floats, sizes: Integers) -> Ballot:
+    t = np.clip(redshifts.local(), -1, 1)
+    segments = np.r_[0, np.searchsorted(t, NODES), len(t)]
+    below = np.repeat(np.arange(-1, ORDER), np.diff(segments))
+    fraction = np.clip((np.pi - np.arccos(t)) / _STEP - 0.5 - below, 0, 1)
+    triangle = np.linalg.qr(chebvander(t[:: len(t) // 2000 + 1], _FEATURES - 1), "r")[:3]
+    axes = np.zeros((3, _FEATURES))
+    axes[: len(triangle)] = triangle / triangle[0, 0]
+    y, t, fraction = (np.pad(each, (0, WIDTH)) for each in (y, t, fraction))
+    return Ballot(y, t, np.repeat(np.arange(len(sizes)), sizes), segments, fraction, axes)
+
+
+def similar_together(curves: Curves, axes: Floats, block: int) -> Integers:
+    """Order the smooth cells in slabs along one axis, and each slab along the other, to and fro."""
+    features = aligned(2, curves.series.shape[0] * WIDTH)
+    _project(curves.series, axes, features)
+    cells = curves.smooth[np.argsort(features[0][curves.smooth])]
+    slab = block * max(1, round(np.sqrt(len(cells) / block) / 2))
+    whole = cells[: len(cells) // slab * slab].reshape(-1, slab)
+    second = features[1][whole]
+    second[1::2] *= -1
+    whole[...] = np.take_along_axis(whole, np.argsort(second, axis=1), axis=1)
+    return cells
+
+
+@kernel
+def _project(series: Floats, axes: Floats, out: Floats) -> None:
+    for group in range(len(series)):
+        for axis in range(len(axes)):
+            feature = spread(0.0)
+            for k in range(_FEATURES):
+                feature = fma(row(series[group], k), axes[axis, k], feature)
+            set_row(out[axis], group, feature)
+
+
+@routine
+def gather(series: Floats, cells: Integers, tiles: Floats) -> int:
+    """Copy the series of some cells into tiles, repeating the last to fill up. Returns how many tiles."""
+    groups = (len(cells) + WIDTH - 1) // WIDTH
+    for position in range(groups * WIDTH):
+        cell = cells[min(position, len(cells) - 1)]
+        source, target = series[cell // WIDTH], tiles[position // WIDTH]
+        for k in range(ORDER):
+            target[k, position % WIDTH] = source[k, cell % WIDTH]
+    return groups
+
+
+@routine
+def bound_residuals(tiles: Floats, voters: Ballot, work: Floats, low: Floats, high: Floats) -> None:
+    """Bound each voter's residual over all the curves in the tiles. ``work`` is three tiles."""
+    values, floor, ceiling = work[0], work[1], work[2]
+    bend = spread(0.0)
+    for group in range(len(tiles)):
+        multiply(TO_VALUES, tiles[group], values)
+        second_derivative = spread(0.0)
+        for k in range(ORDER):
+            second_derivative = fma(abs(row(tiles[group], k)), k * k, second_derivative)
+            set_row(floor, k, min(row(values, k), row(floor, k)) if group else row(values, k))
+            set_row(ceiling, k, max(row(values, k), row(ceiling, k)) if group else row(values, k))
+        bend = max(bend, second_derivative)
+    slack = largest(bend) * _STEP**2 / 8 + ROUNDING  # how far a curve can stray from its chord
+    for k in range(ORDER + 1):
+        below, above = max(k - 1, 0), min(k, ORDER - 1)
+        top, bottom = largest(row(ceiling, below)), smallest(row(floor, below))
+        top_rise, bottom_rise = largest(row(ceiling, above)) - top, smallest(row(floor, above)) - bottom
+        for at in range(voters.segments[k], voters.segments[k + 1], WIDTH):
+            fraction, y = load(voters.fraction, at), load(voters.y, at)
+            store(low, at, y - fma(fraction, top_rise, top + slack))
+            store(high, at, y - fma(fraction, bottom_rise, bottom - slack))

@@ -1,0 +1,251 @@
+"""Sign counts with the offset δ integrated out: ln ∫ P(k(δ)) dδ, a sum over gaps between sorted residuals.
+
+Only a window of δ matters. A histogram of bounds on the residuals gives a bound on P outside it, and the
+window widens until that is negligible, so a badly fitting cell is as right as a good one. Which gaps
+count is decided by the cell alone, never by its block.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cubelike.kernels.chebyshev import ORDER, tile_at
+from cubelike.kernels.counts import CountLaw, log_law_range, log_law_steps
+from cubelike.kernels.distances import Curves
+from cubelike.kernels.elementary import LN2, binary_exponent, exp, log, row, set_row
+from cubelike.kernels.envelope import ROUNDING, Ballot, bound_residuals, gather, similar_together
+from cubelike.kernels.jit import inline, kernel, routine
+from cubelike.kernels.lanes import (
+    WIDTH,
+    Floats,
+    Integers,
+    Lanes,
+    aligned,
+    any_lane,
+    fma,
+    keep_bits,
+    lane,
+    largest,
+    load,
+    padded,
+    set_bits,
+    smallest,
+    spread,
+    store,
+    where,
+)
+from cubelike.kernels.sorting import sort_lanes
+
+_BLOCK = 64
+_NEGLIGIBLE = 14.0  # all dropped gaps together are below e^−this of the largest term
+_FAR = 2.0**500  # a residual that sorts last
+
+
+class _Work(NamedTuple):
+    low: Floats  # bounds on each residual, then on its bucket
+    high: Floats
+    histogram: Floats  # tiles over (fewest or most, group of buckets, bin, bucket)
+    bound: Floats  # on ln P in each bucket
+    chosen: Integers
+    t: Floats
+    keys: Floats  # a tile of residuals, with the bin in their lowest bits
+    key_bits: Integers
+    levels: Floats
+    tiles: Floats  # three for the law, then the counts at the start of each lane's window
+    window: Floats  # a tile: lowest δ, highest δ, the bound on ln P outside, and ln(range of residuals)
+    mask: int
+
+
+def free_offset(curves: Curves, voters: Ballot, law: CountLaw, core: Floats, out: Floats) -> None:
+    """Write the integral for each possible cell. ``core`` is the range of the bulk of ``voters.y``, then of all."""
+    count, bins = len(voters.bin), len(law.half)
+    buckets = padded(min(round(4 * math.sqrt(count)), 4 * count // bins))
+    keys = aligned(count + 4, WIDTH)
+    work = _Work(
+        *aligned(2, padded(count) + WIDTH),
+        histogram=aligned(2, buckets // WIDTH, bins, WIDTH),
+        bound=aligned(buckets),
+        chosen=np.zeros(count + 4, np.int64),
+        t=np.zeros(count + 4),
+        keys=keys,
+        key_bits=keys.view(np.int64),
+        levels=aligned(count, WIDTH),
+        tiles=np.zeros((4, padded(bins), WIDTH)),
+        window=aligned(4, WIDTH),
+        mask=2 ** math.ceil(math.log2(bins)) - 1,
+    )
+    cells = similar_together(curves, voters.axes[1:], _BLOCK)
+    _smooth(curves.series, cells, voters, law, core, aligned(_BLOCK // WIDTH + 3, ORDER, WIDTH), work, out)
+    for cells, values in curves.rough_blocks():
+        _rough(values, cells, voters, law, core, work, out)
+
+
+@routine
+def _survey(voters: Ballot, law: CountLaw, start: float, width: float, work: _Work) -> float:
+    """Bound ln P in buckets of δ, the outer two open-ended. Returns a guess at the level that will matter."""
+    fewest, most = work.histogram[0], work.histogram[1]
+    buckets, bins = len(work.bound), len(law.half)
+    for at in range(0, len(voters.bin), WIDTH):
+        store(work.low, at, min(max((load(work.low, at) - start) * (1 / width), 0.0), buckets - 1))
+        store(work.high, at, min(max((load(work.high, at) - start) * (1 / width), 0.0), buckets - 1))
+    for at in range(0, work.histogram.size, WIDTH):
+        store(work.histogram, at, spread(0.0))
+    for i in range(len(voters.bin)):
+        low, high, j = np.uint64(work.low[i]), np.uint64(work.high[i]), np.uint64(voters.bin[i])
+        fewest[low // np.uint64(WIDTH), j, low % np.uint64(WIDTH)] += 1
+        most[high // np.uint64(WIDTH), j, high % np.uint64(WIDTH)] += 1
+    for j in range(bins):
+        surely = perhaps = 2 * law.half[j]
+        for group in range(buckets // WIDTH):
+            for each in range(WIDTH):
+                surely -= fewest[group, j, each]
+                fewest[group, j, each] = surely
+                most[group, j, each], perhaps = perhaps, perhaps - most[group, j, each]
+    guess = spread(-np.inf)
+    for group in range(buckets // WIDTH):
+        middle, bound = log_law_range(law, fewest[group], most[group], work.tiles)
+        set_row(work.bound, group, bound)
+        guess = max(guess, middle - 0.3 * (bound - middle))
+    return largest(guess) - _NEGLIGIBLE - math.log(30.0 * buckets)
+
+
+@routine
+def _choose(voters: Ballot, start: float, width: float, level: float, lanes: range, work: _Work) -> int:
+    """Open a window, in these lanes, on the buckets that may reach ``level``. List the voters that may be in it."""
+    first, last, outside = 0, len(work.bound) - 1, -np.inf
+    while first < last and work.bound[first] < level:
+        first, outside = first + 1, max(outside, work.bound[first])
+    while last > first and work.bound[last] < level:
+        last, outside = last - 1, max(outside, work.bound[last])
+    for each in lanes:
+        work.window[0, each] = start + first * width if first else -np.inf
+        work.window[1, each] = start + (last + 1) * width if last < len(work.bound) - 1 else _FAR / 2
+        work.window[2, each] = outside
+        for j in range(work.histogram.shape[2]):
+            work.tiles[3, j, each] = work.histogram[1, first // WIDTH, j, first % WIDTH]
+    count = 0
+    for i in range(len(voters.bin)):
+        work.chosen[count] = i
+        count += (work.high[i] >= first) & (work.low[i] < last + 1)
+    return count
+
+
+@routine
+def _integrate(law: CountLaw, count: int, work: _Work) -> tuple[Lanes, Lanes]:
+    """Sum each lane's window of keys. Returns ln of the sum, and the level below which gaps were dropped."""
+    keys, levels = work.keys, work.levels
+    sort_lanes(keys[:count])
+    level = log_law_steps(law, work.tiles[3], work.key_bits[:count], work.mask, work.tiles, levels)
+    lowest, highest = row(work.window, 0), row(work.window, 1)
+    peak = spread(-_FAR)
+    for i in range(count - 1):
+        left, right = keep_bits(row(keys, i), ~work.mask), keep_bits(row(keys, i + 1), ~work.mask)
+        level += row(levels, i)
+        kept = where((left >= lowest) & (right <= highest) & (right > left), level, -np.inf)
+        set_row(levels, i, kept)
+        set_row(keys, i, right - left)
+        peak = max(fma(binary_exponent(right - left), LN2, kept), peak)
+    cut = peak - row(work.window, 3) - _NEGLIGIBLE
+    total = spread(0.0)
+    for i in range(count - 1):
+        counted = row(levels, i) >= cut
+        if any_lane(counted):
+            total += where(counted, exp(row(levels, i) - peak) * row(keys, i), 0.0)
+    return where(total > 0.0, peak + log(total) + law.constant, -np.inf), cut
+
+
+@inline
+def _buckets(core: Floats, floor: float, ceiling: float, work: _Work) -> tuple[float, float]:
+    """The start and width of buckets that span the bulk of the residuals from curves within these limits."""
+    return core[0] - ceiling, max(core[1] - core[0] + ceiling - floor, ROUNDING) / len(work.bound)
+
+
+@kernel
+def _smooth(
+    series: Floats,
+    cells: Integers,
+    voters: Ballot,
+    law: CountLaw,
+    core: Floats,
+    tiles: Floats,
+    work: _Work,
+    out: Floats,
+) -> None:
+    for first in range(0, len(cells), _BLOCK):
+        block = cells[first : first + _BLOCK]
+        groups = gather(series, block, tiles)
+        for group in range(groups):  # δ absorbs a curve's mean, and without it the curves lie closer
+            mean = spread(0.0)
+            for k in range(1, voters.axes.shape[1]):
+                mean = fma(row(tiles[group], k), voters.axes[0, k], mean)
+            set_row(tiles[group], 0, -mean)
+        bound_residuals(tiles[:groups], voters, tiles[-3:], work.low, work.high)
+        middle = ORDER // 2
+        reach = abs(tiles[-1, middle, 0] - tiles[-1, 0, 0])
+        start, width = _buckets(core, -reach, reach, work)
+        level, count = _survey(voters, law, start, width, work), -1
+        for group in range(groups):
+            amplitude = spread(0.0)
+            for k in range(1, ORDER):
+                amplitude += abs(row(tiles[group], k))
+            set_row(work.window, 3, log(fma(amplitude, 2.0, core[3] - core[2] + ROUNDING)))
+            while True:
+                if count < 0:
+                    count = _choose(voters, start, width, level, range(WIDTH), work)
+                    for i in range(count):
+                        work.t[i] = voters.t[work.chosen[i]]
+                for at in range(0, count, 4):
+                    for step, model in enumerate(tile_at(tiles[group], work.t, at)):
+                        i = work.chosen[at + step] if at + step < count else 0
+                        key = set_bits(keep_bits(voters.y[i] - model, ~work.mask), voters.bin[i])
+                        set_row(work.keys, at + step, key)
+                value, cut = _integrate(law, count, work)
+                if not any_lane(row(work.window, 2) >= cut):
+                    break
+                level, count = smallest(cut), -1
+            for each in range(min(WIDTH, len(block) - group * WIDTH)):
+                out[block[group * WIDTH + each]] = lane(value, each)
+
+
+@kernel
+def _rough(
+    values: Floats, cells: Integers, voters: Ballot, law: CountLaw, core: Floats, work: _Work, out: Floats
+) -> None:
+    voting = len(voters.bin)
+    for first in range(0, len(cells), WIDTH):
+        lanes = min(WIDTH, len(cells) - first)
+        cut = spread(np.inf)
+        while True:
+            rows = 0
+            for each in range(lanes):
+                model = values[first + each]
+                lowest, highest = spread(np.inf), spread(-np.inf)
+                for at in range(0, voting, WIDTH):
+                    residual = load(voters.y, at) - load(model, at)
+                    store(work.low, at, residual - ROUNDING)
+                    store(work.high, at, residual + ROUNDING)
+                    if at + WIDTH <= voting:
+                        lowest, highest = min(residual, lowest), max(residual, highest)
+                floor, ceiling = smallest(lowest), largest(highest)
+                for i in range(voting - voting % WIDTH, voting):
+                    floor, ceiling = min(floor, work.low[i]), max(ceiling, work.high[i])
+                work.window[3, each] = math.log(ceiling - floor + ROUNDING)
+                ends = model[0], model[voting * 9 // 10]
+                start, width = _buckets(core, min(ends), max(ends), work)
+                level = min(_survey(voters, law, start, width, work), lane(cut, each))
+                count = _choose(voters, start, width, level, range(each, WIDTH), work)
+                for i in range(rows, count):
+                    set_row(work.keys, i, spread(_FAR))
+                rows = max(rows, count)
+                for at in range(count):
+                    i = work.chosen[at]
+                    work.keys[at, each] = voters.y[i] - model[i]
+                    work.key_bits[at, each] = work.key_bits[at, each] & ~work.mask | voters.bin[i]
+            value, cut = _integrate(law, rows, work)
+            for each in range(lanes, WIDTH):
+                work.window[2, each] = -np.inf
+            if not any_lane(row(work.window, 2) >= cut):
+                break
+        for each in range(lanes):
+            out[cells[first + each]] = lane(value, each)

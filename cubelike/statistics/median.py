@@ -1,0 +1,73 @@
+"""``median`` (Gott et al. 2001) and ``binned_median`` (Barreira & Avelino 2011): counts of signs."""
+
+import numpy as np
+
+from cubelike.kernels.counts import CountLaw, binomial_law, normal_law
+from cubelike.kernels.distances import Curves
+from cubelike.kernels.envelope import ballot
+from cubelike.kernels.lanes import Floats, Integers
+from cubelike.kernels.offset import free_offset
+from cubelike.kernels.signs import fixed_offset
+from cubelike.statistics.design import Design
+
+
+class _SignCounts:
+    def __init__(self, design: Design, mu: Floats, law: CountLaw) -> None:
+        observed = design.observed_by_voters(mu)
+        self.redshifts, self.law = design.voter_redshifts, law
+        self.ballot = ballot(self.redshifts, observed, (2 * law.half).astype(np.int64))
+        self.core = np.quantile(observed, [0.05, 0.95, 0, 1]) if design.free_offset else None
+        self.cost = 0.1 + len(observed) / 1e4 if self.core is None else 0.2 + len(observed) ** 0.75 / 120
+
+    def __call__(self, curves: Curves, out: Floats) -> None:
+        if self.core is None:
+            fixed_offset(curves.over(self.redshifts), self.ballot, self.law, out)
+        else:
+            free_offset(curves.over(self.redshifts), self.ballot, self.law, self.core, out)
+
+
+def median(design: Design, mu: Floats) -> _SignCounts:
+    design.require_supernovae("median")
+    if design.free_offset:
+        raise ValueError(
+            "median says nothing with a free offset, since one bin can always be split evenly; "
+            "use binned_median, or fix the offset with h0"
+        )
+    return _SignCounts(design, mu, design.shared(_one_bin_law))
+
+
+def binned_median(design: Design, mu: Floats) -> _SignCounts:
+    design.require_supernovae("binned_median")
+    if design.free_offset and len(design.voters.sizes) < 2:
+        raise ValueError(
+            "binned_median says nothing with a free offset and a single bin, which can always be split "
+            "evenly; use two bins or more, or fix the offset with h0"
+        )
+    return _SignCounts(design, mu, design.shared(_binned_law))
+
+
+def _one_bin_law(design: Design) -> CountLaw:
+    return _law(design, design.voters.sizes.sum(keepdims=True))
+
+
+def _binned_law(design: Design) -> CountLaw:
+    return _law(design, design.voters.sizes)
+
+
+def _law(design: Design, sizes: Integers) -> CountLaw:
+    if (covariance := design.sample.covariance) is None:
+        return binomial_law(sizes)
+    return normal_law(sizes, count_covariance(covariance, design.voters.rows, sizes))
+
+
+def count_covariance(covariance: Floats, rows: Integers, sizes: Integers) -> Floats:
+    """The covariance of the counts in bins of ``rows``: two signs covary by arcsin(ρ)/2π."""
+    scale = 1 / np.sqrt(np.diagonal(covariance))[rows]
+    starts = np.cumsum(sizes) - sizes
+    sums = np.empty((len(rows), len(sizes)))
+    for first in range(0, len(rows), 64):
+        some = slice(first, first + 64)
+        correlation = covariance[rows[some]].take(rows, axis=1) * scale * scale[some, None]
+        np.fill_diagonal(correlation[:, first:], 1)
+        sums[some] = np.add.reduceat(np.arcsin(correlation.clip(-1, 1)), starts, axis=1)
+    return np.add.reduceat(sums, starts) / (2 * np.pi)

@@ -61,8 +61,6 @@ def _scout(cloud: Cloud) -> bool:
 
     A narrow mode shows there only as a low bump, which the tempered weights would pass over.
     """
-    from scipy.spatial import KDTree
-
     prior = cloud.target.prior
     n_free, n_points = cloud.points.shape
     if n_points <= 8 * n_free:
@@ -70,10 +68,10 @@ def _scout(cloud: Cloud) -> bool:
     shares = np.array(
         [shape.mass(np.array(shape.low), row) for shape, row in zip(prior.shapes, cloud.points, strict=True)]
     )
-    neighbours = KDTree(shares.T).query(shares.T, 8 * n_free)[1]
+    neighbours = _neighbours(shares, 8 * n_free)
     mapped, scouts = prior.mapped(cloud.points), []
     for statistic, heights in enumerate(cloud.log_likelihood):
-        peaks = np.flatnonzero(heights > heights[neighbours[:, 1:]].max(1))
+        peaks = np.flatnonzero(heights > heights[neighbours].max(1))
         for peak in peaks[np.argsort(-heights[peaks])[:_SCOUTS]] if len(peaks) > 1 else ():
             scouts.append((statistic, mapped[:, peak], mapped[:, neighbours[peak]].std(1) / 2))
     for _ in range(_SCOUT_ROUNDS if scouts else 0):
@@ -90,6 +88,20 @@ def _scout(cloud: Cloud) -> bool:
             )
             scouts[number] = statistic, best, reach * 0.55
     return bool(scouts)
+
+
+def _neighbours(points: Floats, count: int) -> np.ndarray:
+    """Index the `count` nearest other points of each point."""
+    if len(points) == 1:  # the commonest fit is spared the import
+        order = points[0].argsort()
+        steps = np.r_[-count // 2 : 0, 1 : count // 2 + 1]
+        ranks = order.argsort()[:, None]
+        return order[
+            np.where((ranks + steps >= 0) & (ranks + steps < len(order)), ranks + steps, ranks - steps)
+        ]
+    from scipy.spatial import KDTree
+
+    return KDTree(points.T).query(points.T, count + 1)[1][:, 1:]
 
 
 def _power(log_likelihood: Floats, log_volume: Floats, size: float) -> float:

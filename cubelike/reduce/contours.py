@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from cubelike.reduce import layout
-from cubelike.reduce.interval import densest
+from cubelike.reduce.curve import densest
 from cubelike.reduce.posterior import marginal
 
 

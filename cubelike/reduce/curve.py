@@ -28,6 +28,30 @@ def interpolate(nodes: Floats, values: Floats, points: Floats) -> Floats:
     return np.maximum(values[..., cell] + t * steps[cell] * (secant + (1 - t) * bend), 0)
 
 
+def refined(nodes: Floats, values: Floats) -> tuple[Floats, Floats, Floats]:
+    """Split each step of an axis; return the edges, and the density and the probability between them."""
+    parts = int(np.clip(2**13 // len(nodes), 1, 32))
+    edges = np.interp(np.arange((len(nodes) - 1) * parts + 1) / parts, np.arange(len(nodes)), nodes)
+    density = interpolate(nodes, values, (edges[1:] + edges[:-1]) / 2)
+    mass = density * np.diff(edges)
+    return edges, density, mass / mass.sum()
+
+
+def quantiles(edges: Floats, mass: Floats, level: float) -> Floats:
+    """Return the lower bound, median and upper bound of the equal-tailed interval."""
+    return np.interp([(1 - level) / 2, 0.5, (1 + level) / 2], np.append(0, mass.cumsum()), edges)
+
+
+def densest(density: Floats, mass: Floats, levels: Floats) -> Floats:
+    """Find the highest density at and above which lies at least each level of probability.
+
+    Cells that differ only by rounding tie, and the threshold lets them all in.
+    """
+    order = np.argsort(density)[::-1]
+    reached = np.searchsorted(mass[order].cumsum(), levels * mass.sum() * (1 - 1e-12))
+    return density[order[reached]] * (1 - 1e-10)
+
+
 def roughness(values: Floats, axis: int = -1) -> float:
     """Measure how much a density bends from node to node: (step/σ)² for a Gaussian, 4 for a spike."""
     return float(abs(np.diff(values, 2, axis)).sum() / values.sum())

@@ -82,11 +82,7 @@ def marginal(post: xr.DataArray, *keep: str) -> xr.DataArray:
     >>> marginal(cl.prior(cl.grid(omega_m=(0, 1, 3), w=(-2, 0, 5))), "w").values.tolist()
     [0.5, 0.5, 0.5, 0.5, 0.5]
     """
-    density = layout.as_density(post)
-    source = layout.recall(post)
-    if isinstance(source, tuple):  # straight from the cube: one pass, where the posterior takes two
-        return _marginal(source[0], source[1], keep).assign_attrs(layout.provenance(post))
-    return _marginal(density, None, keep)
+    return _marginal(*source_of(post), keep)
 
 
 def evidence(cube: xr.DataArray, prior: xr.DataArray | None = None) -> xr.DataArray:
@@ -111,6 +107,13 @@ def evidence(cube: xr.DataArray, prior: xr.DataArray | None = None) -> xr.DataAr
     values = extract(sums, cube.shape[: len(dims)], log_evidence, n_axes, factors.whole)
     attrs = layout.provenance(cube, "log evidence ln Z", prior=factors.description)
     return xr.DataArray(values, layout.coords_over(cube, dims), dims, "log_evidence", attrs)
+
+
+def source_of(post: xr.DataArray) -> tuple[xr.DataArray, Factors | None]:
+    """Return the cube and prior behind an unchanged lazy posterior, to save a pass; or else the density."""
+    density = layout.as_density(post)
+    source = layout.recall(post)
+    return (source[0].assign_attrs(post.attrs), source[1]) if isinstance(source, tuple) else (density, None)
 
 
 def log_evidence(sums: Sums, n_axes: int, whole: bool) -> layout.Floats:

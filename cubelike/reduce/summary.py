@@ -1,6 +1,5 @@
 """Everything that a table and a corner plot need, from one pass over a cube."""
 
-import math
 from collections.abc import Sequence
 from itertools import combinations
 
@@ -12,11 +11,10 @@ from cubelike.reduce import layout
 from cubelike.reduce.best_fit import best_of
 from cubelike.reduce.derived import change_variables, parents
 from cubelike.reduce.interval import BOUNDS, interval_of
-from cubelike.reduce.posterior import labelled_density, log_evidence, marginal, view_of
-from cubelike.reduce.prior import Factors, factors_for
-from cubelike.reduce.stream import Sums, View, computed, sweep
+from cubelike.reduce.marginals import Marginals, gather
+from cubelike.reduce.posterior import log_evidence, marginal, source_of
+from cubelike.reduce.prior import factors_for
 
-_MAX_PLANE = 1100  # nodes along each side of the largest two-axis marginal that is kept whole
 _BINNED = "_binned"
 
 
@@ -50,17 +48,16 @@ def summary(cube: xr.DataArray, prior: xr.DataArray | None = None, *, level: flo
     """
     layout.require_level(level)
     is_density = getattr(cube, "name", None) in ("posterior", "prior") and prior is None
-    cube = layout.as_density(cube) if is_density else layout.as_cube(cube)
-    factors = None if is_density else factors_for(cube, prior)
+    if is_density:
+        cube, factors = source_of(cube)
+    else:
+        cube = layout.as_cube(cube)
+        factors = factors_for(cube, prior)
     axes = layout.axes_of(cube)
-    views = {names: _view(cube, names) for count in (0, 1, 2) for names in combinations(axes, count)}
-    arrays = factors.arrays if factors else ()
-    options = {"logarithmic": not is_density, "find_best": not is_density}
-    sums = computed(sweep(cube, len(axes), list(views.values()), arrays, **options))
-    sums.require_weight()
-    marginals = {names: _labelled(sums, view, cube, factors) for names, view in views.items()}
+    keys = [names for count in (0, 1, 2) for names in combinations(axes, count)]
+    sums, marginals = gather(cube, factors, keys, find_best=not is_density)
     found = _table(cube, marginals, level)
-    if factors:
+    if factors and not is_density:
         best = best_of(sums, cube, len(axes))
         dims = best.n_tied.dims
         values = np.moveaxis(np.array([best[name].values for name in found.parameter.values]), 0, -1)
@@ -103,40 +100,16 @@ def summary_marginal(summary: xr.Dataset, *names: str) -> xr.DataArray:
     return marginal(stored.rename("posterior").assign_attrs(attrs), *names)
 
 
-def _view(cube: xr.DataArray, names: Sequence[str]) -> View:
-    """Describe a marginal. A plane too large to hold, which no plot could show either, is binned."""
-    axes = layout.axes_of(cube)
-    if len(names) < 2 or math.prod(cube.sizes[name] for name in names) <= _MAX_PLANE**2:
-        return view_of(axes, names)
-    return tuple(math.ceil(cube.sizes[name] / _MAX_PLANE) if name in names else 0 for name in axes)
-
-
-def _labelled(sums: Sums, view: View, cube: xr.DataArray, factors: Factors | None) -> xr.DataArray:
-    strides = dict(zip(layout.axes_of(cube), view, strict=True))
-    dims = [dim for dim in cube.dims if strides.get(str(dim), 1)]
-    binned = {name: stride for name, stride in strides.items() if stride > 1}
-    thinned = cube.isel({name: slice(None, None, stride) for name, stride in binned.items()})
-    density = labelled_density(sums.density(view), thinned, dims, factors)
-    for name, stride in binned.items():
-        edges = layout.cell_edges(cube[name].values)
-        edges = np.append(edges[:-1:stride], edges[-1])
-        centres = xr.Variable(name, (edges[1:] + edges[:-1]) / 2, layout.parameter_attrs(name))
-        density = density.copy(data=(density / xr.Variable(name, np.diff(edges))).values)
-        density = density.assign_coords({name: centres})  # a derived coordinate is used only for its dims
-    return density
-
-
-def _table(cube: xr.DataArray, marginals: dict[tuple[str, ...], xr.DataArray], level: float) -> xr.Dataset:
+def _table(cube: xr.DataArray, marginals: Marginals, level: float) -> xr.Dataset:
     """Gather the marginals, and the interval and moments of each parameter."""
     names, dims, shape = layout.varying(cube), (*marginals[()].dims, "parameter"), marginals[()].shape
     bounds, moments = np.empty((*shape, len(names), 3)), np.empty((2, *shape, len(names)))
     status = np.empty((*shape, len(names)), dtype=object)
-    stored: dict[tuple[str, ...], xr.DataArray]
-    stored = {key: density for key, density in marginals.items() if len(key) == 2}
+    stored: Marginals = {key: density for key, density in marginals.items() if len(key) == 2}
     for column, name in enumerate(names):
         joint = marginals[tuple(axis for axis in names if axis in parents(cube, name))]
         density = stored[name,] = change_variables(joint, [name])
-        found = interval_of(joint, density, level, "equal_tailed")
+        found = interval_of(density, joint, marginals, level, "equal_tailed")
         bounds[..., column, :], status[..., column] = found.values, found.status.values
         nodes = density[name].values
         mass = density.values * layout.cell_widths(nodes)

@@ -62,6 +62,16 @@ def test_status(log_likelihood, shapes, status, method):
     assert cl.interval(post, "omega_lambda", method=method).status == mirrored
 
 
+@pytest.mark.parametrize(("slope", "status"), [(0, "ok"), (0.5, "unresolved")])
+def test_a_coarse_axis_spoils_a_parameter_that_leans_on_it(slope, status):
+    grid = cl.grid(omega_m=(0, 1, 201), w=(-2, 0, 5))
+    post = posterior_of(
+        grid, normal(grid.w, -1, 0.1) + normal(grid.omega_m + slope * (grid.w + 1), 0.4, 0.02)
+    )
+    assert cl.interval(post, "omega_m").status == status
+    assert cl.summary(post).status.values.tolist() == [status, "unresolved", status]
+
+
 def test_a_ridge_that_falls_between_nodes_is_unresolved():
     grid = cl.grid(omega_m=(0, 1, 101), w=(-2, 0, 41))
     ridge = normal(grid.omega_m, 0.5, 0.1) + normal(grid.w + 1.37 * grid.omega_m, -0.3, 0.004)

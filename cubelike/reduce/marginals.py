@@ -1,0 +1,52 @@
+"""Several one- and two-axis marginals, from one pass."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from cubelike.reduce import layout
+from cubelike.reduce.posterior import labelled_density, view_of
+from cubelike.reduce.prior import Factors
+from cubelike.reduce.stream import Sums, View, computed, sweep
+
+Marginals = dict[tuple[str, ...], xr.DataArray]
+"""Densities in memory, by their axes in the order of a cube."""
+
+_MAX_PLANE = 1100  # nodes along each side of the largest two-axis marginal that is kept whole
+
+
+def gather(
+    source: xr.DataArray, factors: Factors | None, keys: Sequence[tuple[str, ...]], *, find_best: bool = False
+) -> tuple[Sums, Marginals]:
+    """Reduce a cube with its prior, or else a density, to the marginal over each of these sets of axes."""
+    views = {names: _view(source, names) for names in keys}
+    arrays, n_axes = factors.arrays if factors else (), len(layout.axes_of(source))
+    sums = computed(
+        sweep(source, n_axes, list(views.values()), arrays, logarithmic=bool(factors), find_best=find_best)
+    )
+    return sums, {names: _labelled(sums, view, source, factors) for names, view in views.items()}
+
+
+def _view(cube: xr.DataArray, names: Sequence[str]) -> View:
+    """Describe a marginal. A plane too large to hold, which no plot could show either, is binned."""
+    axes = layout.axes_of(cube)
+    if len(names) < 2 or math.prod(cube.sizes[name] for name in names) <= _MAX_PLANE**2:
+        return view_of(axes, names)
+    return tuple(math.ceil(cube.sizes[name] / _MAX_PLANE) if name in names else 0 for name in axes)
+
+
+def _labelled(sums: Sums, view: View, cube: xr.DataArray, factors: Factors | None) -> xr.DataArray:
+    strides = dict(zip(layout.axes_of(cube), view, strict=True))
+    dims = [dim for dim in cube.dims if strides.get(str(dim), 1)]
+    binned = {name: stride for name, stride in strides.items() if stride > 1}
+    thinned = cube.isel({name: slice(None, None, stride) for name, stride in binned.items()})
+    density = labelled_density(sums.density(view), thinned, dims, factors)
+    for name, stride in binned.items():
+        edges = layout.cell_edges(cube[name].values)
+        edges = np.append(edges[:-1:stride], edges[-1])
+        centres = xr.Variable(name, (edges[1:] + edges[:-1]) / 2, layout.parameter_attrs(name))
+        density = density.copy(data=(density / xr.Variable(name, np.diff(edges))).values)
+        density = density.assign_coords({name: centres})  # a derived coordinate is used only for its dims
+    return density

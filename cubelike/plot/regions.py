@@ -1,6 +1,5 @@
 """Credible regions in a plane."""
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,12 +11,11 @@ from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
 from cubelike.cube.parameters import PARAMETERS
-from cubelike.plot.style import add_legend, label_axes, legend_entries, look_of, own_axes, percent
+from cubelike.plot.style import add_legend, label_axes, legend_entries, look_of, own_axes, percent, split
 from cubelike.reduce.contours import contours as find_contours
 from cubelike.reduce.posterior import marginal
 from cubelike.reduce.summary import summary_marginal
 
-MAX_OVERLAID = 20
 SHADE = 0.2  # opacity of one region; nested ones add up
 
 
@@ -79,19 +77,8 @@ def contours(
 
 def overlaid(density: xr.DataArray, label: str | None = None) -> Iterator[tuple[str, xr.DataArray]]:
     """Split a density along the dimensions that are not parameters, and name each part."""
-    dims = [dim for dim in density.dims if dim not in PARAMETERS]
-    shape = [density.sizes[dim] for dim in dims]
-    if math.prod(shape) > MAX_OVERLAID:
-        raise ValueError(
-            f"there are {math.prod(shape):,} results along {dims}, but a figure overlays at most "
-            f"{MAX_OVERLAID}; pick some with .sel or .isel"
-        )
-    named = dims if "statistic" in dims or "statistic" not in density.coords else [*dims, "statistic"]
-    for index in np.ndindex(*shape):
-        own = dict(zip(dims, index, strict=True))
-        part = density.isel(own)
-        words = [str(part[dim].values if dim in part.coords else own[dim]) for dim in named]
-        yield ", ".join([label, *words] if label else words) or "posterior", part
+    for name, part in split(density, [dim for dim in density.dims if dim not in PARAMETERS]):
+        yield ", ".join(filter(None, [label, name])) or "posterior", part
 
 
 def draw_regions(ax: Axes, regions: xr.Dataset, **look: Any) -> list[PathPatch]:

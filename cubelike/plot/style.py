@@ -1,11 +1,17 @@
 """The look that all figures share: colours, dashes, axis labels, and text that stays text."""
 
-from collections.abc import Hashable
-from typing import Any
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, TypeVar
 
+import numpy as np
+import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+MAX_OVERLAID = 20
+Labelled = TypeVar("Labelled", xr.DataArray, xr.Dataset)
 
 # Okabe & Ito's palette for colour-blind readers; the dashes tell the lines apart in grey print too.
 BLUE, VERMILION, GREEN = "#0072B2", "#D55E00", "#009E73"
@@ -25,6 +31,22 @@ SYMBOLS: dict[Hashable, str] = {
     "alpha": r"$\alpha$",
     "wa": "$w_a$",
 }
+
+
+def split(results: Labelled, dims: Sequence[Hashable]) -> Iterator[tuple[str, Labelled]]:
+    """Yield the results to overlay along `dims`, each named by its labels, a lone statistic's included."""
+    shape = [results.sizes[dim] for dim in dims]
+    if math.prod(shape) > MAX_OVERLAID:
+        raise ValueError(
+            f"there are {math.prod(shape):,} results along {list(dims)}, but a figure overlays at most "
+            f"{MAX_OVERLAID}; pick some with .sel or .isel"
+        )
+    for index in np.ndindex(*shape):
+        place = dict(zip(dims, index, strict=True))
+        part = results.isel(place)
+        named = [dim for dim in dict.fromkeys([*dims, "statistic"]) if dim not in SYMBOLS]
+        words = [part[dim].values if dim in part.coords else place.get(dim) for dim in named]
+        yield ", ".join(str(word) for word in words if word is not None), part
 
 
 def look_of(index: int) -> dict[str, Any]:

@@ -1,0 +1,39 @@
+"""``cubelike reproduce``: a paper's tables and figures, computed afresh."""
+
+import importlib
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cubelike.cli.output import note
+
+
+class Paper(StrEnum):
+    """The papers, each named as its module in `cubelike.reproduce`."""
+
+    gott2001 = "gott2001"
+    barreira2011 = "barreira2011"
+
+
+def command(
+    paper: Annotated[Paper, typer.Argument(help="gott2001 runs offline; barreira2011 needs the Union data.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FOLDER", help="Where to write; by default the paper's name."),
+    ] = None,
+) -> None:
+    """Compute a paper's tables and figures, and set them beside the printed values.
+
+    PAPER is gott2001, which runs offline, or barreira2011, which needs the Union supernovae.
+    """
+    import matplotlib
+
+    matplotlib.use("agg")
+    from cubelike.reproduce.report import write_report
+
+    module = importlib.import_module(f"cubelike.reproduce.{paper}")
+    folder = output or Path(paper)
+    print(write_report(module.TITLE, module.reproduce(), folder))
+    note(f"Wrote the tables, the figures and report.md in {folder}")

@@ -1,0 +1,154 @@
+"""The value of a parameter that each supernova implies on its own."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from cubelike.catalog.sample import as_sample
+from cubelike.cube.likelihood import _check_zero_point
+from cubelike.cube.parameters import LIMITS, LONG_NAMES, PARAMETERS, Axis, as_grid, grid
+from cubelike.kernels.cells import Cells
+from cubelike.kernels.distances import baseline_modulus, conformal, transverse_distance
+
+Floats = NDArray[np.float64]
+Excess = Callable[[Floats, NDArray[np.intp]], Floats]
+"""Model distance over observed distance, less 1, for trial values of the given problems."""
+
+STARTS = {
+    "omega_m": (8.0, 1.0, 0.3, 1e3),
+    "omega_lambda": (0.0, 1.0, -3.0, -1e3),
+    "omega_k": (0.0, 0.5, -1.0, 1e3),
+    "w": (-1.0, -10.0, 3.0),
+    "alpha": (0.0, 4.0),
+    "wa": (0.0, -30.0, 10.0),
+}
+"""Where each search begins, until one succeeds. The first is far from loitering."""
+FIRST_STEP, LAST_STEP = 0.25, 1e-7
+EXACT = 1e-11  # an excess this small is rounding
+BLOCK = 2**16  # problems solved at a time, which bounds the memory
+
+
+def loci(catalog: xr.Dataset, solve_for: str, *, h0: float, **fixed: Axis) -> xr.DataArray:
+    """Solve μ_model = μ_observed for one parameter, for each supernova on its own.
+
+    E² need be positive only back to the supernova, so a solution may have a negative Ωm or no big bang
+    (Gott et al. 2001, Table 2 and Figure 3).
+
+    Parameters
+    ----------
+    catalog
+        Supernovae with true distance moduli.
+    solve_for
+        ``omega_m``, ``omega_lambda``, ``omega_k``, ``w``, ``alpha`` or ``wa``.
+    h0
+        The Hubble constant, in km/s/Mpc.
+    **fixed
+        The other parameters, as for `grid`, or as DataArrays that broadcast. An axis gives each
+        supernova's curve in a plane. With neither ``omega_lambda`` nor ``omega_k`` the model is flat.
+
+    Returns
+    -------
+    xarray.DataArray
+        Over ``sn`` and any axes, with NaN where no value fits. Several can fit near loitering, or where dark
+        energy mimics curvature (w near −1/3); the one on the side of ordinary models is returned. One that
+        takes the light past the antipode of a closed universe may be missed.
+
+    Examples
+    --------
+    >>> import cubelike as cl
+    >>> sne = cl.load_catalog("riess1998", z_min=0.15)
+    >>> round(float(loci(sne, "omega_m", h0=65.2, omega_lambda=0).median()), 3)
+    -0.285
+    """
+    sample = as_sample(catalog)
+    _check_zero_point(sample, h0)
+    given = _given(solve_for, fixed)
+    rows = xr.DataArray(np.arange(len(sample.z)), {"sn": catalog["sn"].values})
+    rows, *spread = xr.broadcast(*xr.align(rows, *given.values(), join="exact"))
+    modulus = sample.mu - baseline_modulus(sample.z, sample.z_hel, h0)
+    distance = conformal(sample.z) * 10 ** (modulus / 5)
+    solved = np.empty(rows.size)
+    for first in range(0, rows.size, BLOCK):
+        block = slice(first, first + BLOCK)
+        row = rows.values.flat[block]
+        others = {name: array.values.flat[block] for name, array in zip(given, spread, strict=True)}
+        solved[block] = _solve(solve_for, _excess(solve_for, others, sample.z[row], distance[row]), len(row))
+    coords = {name: array.variable for name, array in given.items()}
+    coords |= {name: catalog[name].variable for name in ("name", "z") if name in catalog}
+    attrs = sample.attrs | {"h0": float(h0), "long_name": LONG_NAMES[solve_for], "units": "1"}
+    return (
+        rows.copy(data=solved.reshape(rows.shape)).assign_coords(coords).rename(solve_for).assign_attrs(attrs)
+    )
+
+
+def _given(solve_for: str, fixed: dict[str, Any]) -> dict[str, xr.DataArray]:
+    """Check the fixed parameters and fill in the defaults, leaving out the derived density."""
+    if unknown := [name for name in (solve_for, *fixed) if name not in PARAMETERS]:
+        raise ValueError(f"{unknown[0]!r} is not a parameter; they are {', '.join(PARAMETERS)}")
+    if solve_for in fixed:
+        raise ValueError(f"{solve_for} is both solved for and fixed; leave it out of the fixed values")
+    specs = fixed | {solve_for: 0.0}
+    if "omega_m" not in specs:
+        raise ValueError(f"solving for {solve_for} needs a value of omega_m, such as omega_m=0.3")
+    labelled = {name: spec for name, spec in specs.items() if isinstance(spec, xr.DataArray)}
+    plain = grid(**specs | dict.fromkeys(labelled, 0.0))
+    derived = "omega_k" if "omega_lambda" in specs else "omega_lambda"
+    arrays = xr.align(*(labelled.get(name, plain[name]) for name in PARAMETERS), join="exact")
+    named = dict(zip(PARAMETERS, arrays, strict=True))
+    checked = as_grid(xr.Dataset({name: named[name].variable for name in named if name != derived}))
+    return {
+        name: array.reset_coords(drop=True).assign_attrs(checked[name].attrs)
+        for name, array in named.items()
+        if name not in (solve_for, derived)
+    }
+
+
+def _excess(solve_for: str, others: dict[str, Floats], z: Floats, distance: Floats) -> Excess:
+    def excess(trial: Floats, which: NDArray[np.intp]) -> Floats:
+        model = {name: values[which] for name, values in others.items()} | {solve_for: trial}
+        if "omega_k" in model:
+            model["omega_lambda"] = 1 - model["omega_m"] - model.pop("omega_k")
+        return transverse_distance(Cells(**model), z[which], whole_history=False) / distance[which] - 1
+
+    return excess
+
+
+def _solve(solve_for: str, excess: Excess, count: int) -> Floats:
+    from scipy.optimize.elementwise import find_root
+
+    roots = np.full(count, np.nan)
+    for start in STARTS[solve_for]:
+        if not (unsolved := np.flatnonzero(np.isnan(roots))).size:
+            break
+        beyond = _cross(excess, unsolved, start, LIMITS[solve_for])
+        roots[unsolved[beyond == start]] = start
+        if (bracketed := abs(beyond - start) > 0).any():
+            bracket = np.minimum(start, beyond[bracketed]), np.maximum(start, beyond[bracketed])
+            tolerances = {"xatol": 1e-12, "fatol": EXACT}
+            found = find_root(excess, bracket, args=(unsolved[bracketed],), tolerances=tolerances)
+            roots[unsolved[bracketed]] = np.where(found.success, found.x, np.nan)
+    return roots
+
+
+def _cross(excess: Excess, which: NDArray[np.intp], start: float, limits: tuple[float, float]) -> Floats:
+    """Find a value at which the excess has changed sign: `start` if it is zero there, and NaN if none.
+
+    Each problem walks towards a smaller excess: a step that helps is doubled, and one that does not, or
+    that leaves the expanding models, is halved and reversed. So it also reaches a root beside that edge.
+    """
+    here, step = np.full(len(which), start), np.full(len(which), -FIRST_STEP)
+    at_start = excess(here, which)
+    least = abs(at_start)
+    beyond, active = np.where(least <= EXACT, start, np.nan), np.flatnonzero(least > EXACT)
+    while active.size:
+        trial = np.clip(here[active] + step[active], *limits)
+        remaining = excess(trial, which[active]) * np.sign(at_start[active])
+        crossed, helped = remaining <= 0, remaining < least[active] - EXACT
+        beyond[active[crossed]] = trial[crossed]
+        here[active[helped]], least[active[helped]] = trial[helped], remaining[helped]
+        step[active] *= np.where(helped, 2, -0.5)
+        active = active[~crossed & (abs(step[active]) > LAST_STEP)]
+    return beyond

@@ -1,0 +1,189 @@
+"""The Hubble diagram: data, model and residuals, with each redshift bin's median."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import xarray as xr
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
+
+from cubelike.catalog.sample import Sample, as_sample
+from cubelike.cube.distance import distance_modulus
+from cubelike.cube.likelihood import _check_zero_point
+from cubelike.cube.parameters import DEFAULTS, PARAMETERS, as_grid, grid
+from cubelike.measurements import ranks
+from cubelike.measurements.ranks import Floats
+from cubelike.plot.style import (
+    add_legend,
+    look_of,
+    new_figure,
+    own_axes,
+    percent,
+    split,
+)
+from cubelike.reduce.layout import require_level
+from cubelike.statistics.voters import Voters, voters
+
+MAX_POINTS = 20_000
+MAX_ERROR_BARS = 700
+PLAIN_SYMBOLS = {"omega_m": "Ωm", "omega_lambda": "ΩΛ", "w": "w", "alpha": "α", "wa": "wa"}
+
+
+def hubble_diagram(
+    catalog: xr.Dataset,
+    model: Mapping[str, float] | xr.Dataset | None = None,
+    *,
+    h0: float | None = None,
+    bins: int | Sequence[float] | None = None,
+    level: float = 0.683,
+    fig: Figure | None = None,
+) -> Figure:
+    """Draw the distances against redshift, and their residuals with each bin's median and interval.
+
+    The bins and their voters are those of ``binned_median``. The intervals are binomial, so they leave out
+    any covariance. Of more than 20,000 supernovae a seeded sample is drawn, but the medians use them all.
+
+    Parameters
+    ----------
+    catalog
+        The supernovae. A compressed release has no medians.
+    model
+        Parameters as for `grid`, or what `best_fit` returns, which gives a curve for each statistic.
+        Residuals are from the first. By default, flat with Ωm = 0.3: a reference, not a fit.
+    h0
+        The Hubble constant. Without it, each curve is shifted so that its median residual is zero.
+    bins
+        As for `likelihood`.
+    level
+        The least coverage of each bin's interval.
+    fig
+        An empty figure to draw in.
+
+    Examples
+    --------
+    >>> import cubelike as cl
+    >>> figure = hubble_diagram(cl.load_catalog("perlmutter1999"), {"omega_m": 0.28})
+    >>> [ax.get_ylabel() for ax in figure.axes]
+    ['apparent magnitude', 'residual (mag)', 'bin median (mag)']
+    """
+    require_level(level)
+    sample = as_sample(catalog)
+    if h0 is not None:
+        _check_zero_point(sample, h0)
+    voting = voters(sample, bins)
+    z = np.geomspace(sample.z.min() / 1.1, sample.z.max() * 1.1, 300)
+    curves = [(label, *_predict(one, sample, voting, z, h0)) for label, one in _models(model)]
+    _, reference, residuals, votes = curves[0]
+    heights = [3, 1.6] if sample.attrs.get("compressed") else [3, 1.6, 1.4]
+    fig = fig or new_figure(6.4, 0.5 + sum(heights))
+    top, *lower = map(own_axes, fig.subplots(len(heights), sharex=True, height_ratios=heights))
+    entries = [_draw_data(top, sample, sample.mu)]
+    _draw_data(lower[0], sample, residuals)
+    reach = _frame_residuals(lower[0], residuals)
+    top.set_ylim(reference.min() - reach, reference.max() + reach)
+    if len(lower) > 1:
+        _draw_medians(lower[1], voting, votes, level)
+    for index, (label, curve, *_) in enumerate(curves):
+        line = {"color": look_of(index)["color"], "linestyle": look_of(index)["linestyle"], "linewidth": 1.3}
+        entries.append((label, top.plot(z, curve, **line)[0]))
+        for ax in lower:
+            ax.plot(z, curve - reference, scaley=False, **line)
+    offset = "offset: the median residual" if h0 is None else f"H0 = {h0:g} km/s/Mpc"
+    add_legend(top, entries, loc="upper left", fontsize="small", title=offset, title_fontsize="small")
+    _label([top, *lower], z, apparent=sample.attrs.get("magnitudes") == "apparent")
+    return fig
+
+
+def _models(model: Mapping[str, float] | xr.Dataset | None) -> list[tuple[str, xr.Dataset]]:
+    """Split the input into single models, each named by its parameters."""
+    if not isinstance(model, xr.Dataset):
+        given = {"omega_m": 0.3} if model is None else model
+        if not isinstance(given, Mapping) or "omega_m" not in given or not set(given) <= set(PARAMETERS):
+            raise ValueError(f"model is {model!r}; give a best_fit, or parameters such as {{'omega_m': 0.3}}")
+        model = grid(**given)
+    points, models = as_grid(model), []
+    for name, point in split(points, list(points.sizes)):
+        values = {key: point[key].item() for key in PLAIN_SYMBOLS}
+        words = [
+            f"{PLAIN_SYMBOLS[key]} = {value:.3g}"
+            for key, value in values.items()
+            if value != DEFAULTS.get(key)
+        ]
+        models.append((f"{name}: " * bool(name) + ", ".join(words), grid(**values)))
+    return models
+
+
+def _predict(
+    model: xr.Dataset, sample: Sample, voting: Voters, z: Floats, h0: float | None
+) -> tuple[Floats, Floats, Floats]:
+    """Return the model's curve over `z`, then the residuals of the rows and of the voters."""
+    curve, at_rows, at_voters = (
+        distance_modulus(redshift, model, h0=h0 or 70, z_hel=heliocentric).values
+        for redshift, heliocentric in ((z, z), (sample.z, sample.z_hel), (voting.z, voting.z_hel))
+    )
+    if not np.isfinite(at_rows).all():
+        values = {name: model[name].item() for name in PLAIN_SYMBOLS}
+        raise ValueError(f"the model {values} is an impossible universe, with no distances; choose another")
+    offset = np.median(voting.mu - at_voters) if h0 is None else 0
+    return curve + offset, sample.mu - at_rows - offset, voting.mu - at_voters - offset
+
+
+def _draw_data(ax: Axes, sample: Sample, heights: Floats) -> tuple[str, Artist]:
+    total = len(heights)
+    shown = np.random.default_rng(0).choice(total, min(total, MAX_POINTS), replace=False)
+    z, heights, voting = sample.z[shown], heights[shown], sample.votes[shown]
+    if total <= MAX_ERROR_BARS:
+        ax.vlines(z, heights - sample.mu_err[shown], heights + sample.mu_err[shown], "0.8", lw=0.6, zorder=1)
+    dots = {"markersize": np.clip(12 * len(z) ** -0.27, 1.2, 3), "rasterized": total > MAX_ERROR_BARS}
+    ax.plot(z[~voting], heights[~voting], "x", color="0.6", markeredgewidth=0.5, markersize=3)
+    key = ax.plot(z[voting], heights[voting], "o", color="0.55", markeredgewidth=0, **dots)[0]
+    count = f"{total:,} rows" if total == len(z) else f"{len(z):,} of {total:,} rows"
+    count += "; crosses do not vote" * (not voting.all())
+    return f"{str(sample.attrs.get('catalog', 'data')).rsplit('/', 1)[-1][:40]} ({count})", key
+
+
+def _draw_medians(ax: Axes, voting: Voters, residuals: Floats, level: float) -> None:
+    """Draw each bin's median and interval at its median redshift, with a line across the bin."""
+    cuts = np.cumsum(voting.sizes)[:-1]
+    first, z, last = np.transpose([np.quantile(part, [0, 0.5, 1]) for part in np.split(voting.z, cuts)])
+    found = [ranks.of_all(np.sort(part), level) for part in np.split(residuals, cuts)]
+    median, lower, upper, _ = np.transpose(found)
+    bounded, few = np.isfinite(lower), len(z) < 40
+    ax.hlines(median, first, last, "0.7", linewidth=0.7)
+    ax.vlines(z[bounded], lower[bounded], upper[bounded], "black", linewidth=1.2 if few else 0.4, zorder=3)
+    ax.plot(z, median, "o", color="black", markersize=4 if few else 1, zorder=3)
+    reach = 1.4 * abs(np.r_[median, lower[bounded], upper[bounded]]).max() or 0.1
+    ax.set_ylim(-reach, reach)
+    ax.text(
+        0.02,
+        0.05,
+        f"with binomial intervals of at least {percent(level)}",
+        transform=ax.transAxes,
+        size="x-small",
+    )
+
+
+def _frame_residuals(ax: Axes, residuals: Floats) -> float:
+    """Frame the bulk, say how many lie outside, and return the frame's half-height."""
+    reach = min(1.3 * abs(residuals).max(), 4 * np.quantile(abs(residuals), 0.75)) or 0.1
+    ax.set_ylim(-reach, reach)
+    if outside := np.count_nonzero(abs(residuals) > reach):
+        ax.text(0.02, 0.05, f"{outside:,} outside the frame", transform=ax.transAxes, size="x-small")
+    return reach
+
+
+def _label(panels: list[Axes], z: Floats, *, apparent: bool) -> None:
+    names = [
+        "apparent magnitude" if apparent else "distance modulus (mag)",
+        "residual (mag)",
+        "bin median (mag)",
+    ]
+    for ax, name in zip(panels, names, strict=False):
+        ax.set_ylabel(name)
+    ax.set(xscale="log", xlim=(z[0], z[-1]), xlabel="redshift")
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if z[-1] < 500 * z[0] else (1,)))
+    ax.xaxis.set_major_formatter(FormatStrFormatter("%g"))
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.figure.align_ylabels()

@@ -1,0 +1,88 @@
+"""A reproduced paper's tables and figures, and the report that holds them."""
+
+import textwrap
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+import pandas as pd
+from matplotlib import pyplot as plt
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cubelike.catalog.registry import shipped
+
+
+@dataclass(frozen=True)
+class Table:
+    """Computed values beside a paper's, and the reason for each difference. `name` is its file's stem."""
+
+    name: str
+    title: str
+    values: pd.DataFrame
+    explanation: str
+
+    def markdown(self) -> str:
+        """Write the table in aligned columns, which read well in a terminal too."""
+        frame = self.values.reset_index()
+        columns = [[str(name), *map(_cell, frame[name])] for name in frame]
+        widths = [max(map(len, column)) for column in columns]
+        header, *rows = zip(*columns, strict=True)
+        lines = [
+            "| " + " | ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) + " |"
+            for row in (header, ["-" * width for width in widths], *rows)
+        ]
+        return "\n\n".join([f"## {self.title}", "\n".join(lines), _wrapped(self.explanation)])
+
+
+@dataclass(frozen=True)
+class Picture:
+    """One of a paper's figures, drawn afresh. `name` is its file's stem."""
+
+    name: str
+    title: str
+    axes: Axes
+    caption: str
+
+    def markdown(self) -> str:
+        """Write a section that shows the saved figure."""
+        return f"## {self.title}\n\n![{self.name}]({self.name}.png)\n\n{_wrapped(self.caption)}"
+
+
+def beside_printed(computed: pd.DataFrame, paper: str, name: str) -> pd.DataFrame:
+    """Follow each computed column with the paper's, matching the rows by label."""
+    rows = tomllib.loads(shipped("printed.toml").read_text("utf-8"))[paper][name]
+    names = rows.pop("columns")
+    printed = pd.DataFrame.from_dict(rows, orient="index", columns=[f"{name} (paper)" for name in names])
+    joined = pd.concat([computed.rename(index=str), printed], axis=1).rename_axis(computed.index.name)
+    return joined[[label for name in computed for label in (name, f"{name} (paper)") if label in joined]]
+
+
+def write_report(title: str, parts: Iterable[Table | Picture], folder: Path) -> str:
+    """Write each table as CSV, each figure as PNG, and ``report.md``; return the tables as text."""
+    sections, tables = [f"# {title}"], [f"# {title}"]
+    for part in parts:
+        folder.mkdir(parents=True, exist_ok=True)
+        sections.append(part.markdown())
+        if isinstance(part, Table):
+            part.values.to_csv(folder / f"{part.name}.csv", float_format="%.6g")
+            tables.append(sections[-1])
+        else:
+            figure = cast(Figure, part.axes.figure)
+            figure.savefig(folder / f"{part.name}.png", dpi=200)
+            plt.close(figure)
+    (folder / "report.md").write_text("\n\n".join(sections) + "\n", "utf-8")
+    return "\n\n".join(tables)
+
+
+def _cell(value: str | float) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if pd.isna(value) else format(value, ".0f" if abs(value) >= 1000 else ".4g")
+
+
+def _wrapped(text: str) -> str:
+    paragraphs = (" ".join(paragraph.split()) for paragraph in text.split("\n\n"))
+    return "\n\n".join(textwrap.fill(paragraph, 100) for paragraph in paragraphs)

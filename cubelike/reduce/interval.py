@@ -70,9 +70,7 @@ def interval_of(
     nodes, own = density[name].values, parents(joint, name)
     bounds = np.empty((*density.shape[:-1], 3))
     words = np.empty(density.shape[:-1], dtype=object)
-    unresolved = _spoilt_by_others(own, marginals) | (
-        name in str(density.attrs.get("unresolved", "")).split()
-    )
+    unsettled = name in str(density.attrs.get("unresolved", "")).split()
     for index in np.ndindex(words.shape):
         values = density.values[index]
         bounds[index], disjoint = _bounds(nodes, values, level, method)
@@ -80,23 +78,33 @@ def interval_of(
         if len(own) == 2:
             x, y = (joint[dim].values for dim in joint.dims[-2:])
             cut |= status.cut_by_parents(x, y, joint.values[index], level)
-        words[index] = status.status_of(unresolved[index] or status.too_coarse(nodes, values), cut, disjoint)
+        spoilt = _spoilt_by_others(own, marginals, index, np.ptp(bounds[index]))
+        words[index] = status.status_of(
+            unsettled or spoilt or status.too_coarse(nodes, values), cut, disjoint
+        )
     coords = layout.coords_over(density, dims) | {"bound": BOUNDS, "status": (dims, words.astype(str))}
     attrs = layout.provenance(density, LONG_NAMES[name], level=level, method=method)
     return xr.DataArray(bounds, coords, (*dims, "bound"), name, attrs)
 
 
-def _spoilt_by_others(own: tuple[str, ...], marginals: Marginals) -> np.ndarray:
-    """Say, for each statistic, whether these axes lean on another that is too coarse to integrate over."""
-    spoilt = np.zeros(marginals[own[:1]].shape[:-1], dtype=bool)
-    for pair, plane in marginals.items():
-        if len(pair) == 2 and (pair[0] in own) != (pair[1] in own):
-            axis, other = pair if pair[0] in own else pair[::-1]
-            line, rows = marginals[other,], plane.variable.transpose(..., other, axis).values
-            for index in np.ndindex(spoilt.shape):
-                coarse = status.too_coarse(line[other].values, line.values[index])
-                spoilt[index] |= coarse and status.leans(plane[axis].values, rows[index])
-    return spoilt
+def _spoilt_by_others(
+    own: tuple[str, ...], marginals: Marginals, index: tuple[int, ...], width: float
+) -> bool:
+    """Say whether the interval of a parameter with these parents suffers from the steps of another axis."""
+    lines = {
+        key[0]: (line[key[0]].values, line.values[index]) for key, line in marginals.items() if len(key) == 1
+    }
+    for pair in (key for key in marginals if len(key) == 2 and set(key) & set(own)):
+        plane = marginals[pair].values[index]
+        if status.falls_between_nodes(plane):
+            return True
+        for axis, other, rows in ((*pair, plane.T), (*pair[::-1], plane)):
+            nodes, values = lines[other]
+            if axis in own and status.too_coarse(nodes, values):
+                step = np.gradient(nodes)[values.argmax()]
+                if step > width / 3 if other in own else status.leans(marginals[pair][axis].values, rows):
+                    return True
+    return False
 
 
 def _bounds(nodes: Floats, values: Floats, level: float, method: str) -> tuple[Floats, bool]:

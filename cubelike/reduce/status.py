@@ -10,6 +10,7 @@ from cubelike.reduce.layout import Floats
 
 _MIN_CELLS = 3  # across the 68.3% interval: with fewer, its width is off by more than 1%
 _MAX_ROUGHNESS = 1.2  # beyond this the marginal is a comb, as when a thin ridge falls between nodes
+_MAX_RIDGE_ROUGHNESS = 2.2  # σ is about half a step, below which a sum across the ridge fails
 _MAX_SHIFT = 1.5  # of a ridge from one node of another axis to the next, in units of its own σ
 
 
@@ -30,6 +31,11 @@ def too_coarse(nodes: Floats, values: Floats) -> bool:
     edges, _, mass = refined(nodes, values)
     lower, _, upper = np.interp(quantiles(edges, mass, 0.683), nodes, np.arange(len(nodes)))
     return upper - lower < _MIN_CELLS or roughness(values) > _MAX_ROUGHNESS
+
+
+def falls_between_nodes(plane: Floats) -> bool:
+    """Say whether a plane holds a ridge that neither axis resolves, so that its nodes sample it by luck."""
+    return min(roughness(plane, 0), roughness(plane, 1)) > _MAX_RIDGE_ROUGHNESS
 
 
 def leans(nodes: Floats, plane: Floats) -> bool:

@@ -72,6 +72,12 @@ def test_a_coarse_axis_spoils_a_parameter_that_leans_on_it(slope, status):
     assert cl.summary(post).status.values.tolist() == [status, "unresolved", status]
 
 
+def test_a_ridge_that_drifts_slowly_off_the_nodes_is_unresolved():
+    grid = cl.grid(omega_m=(0, 1, 101), omega_lambda=(0, 1, 101))
+    ridge = normal(grid.omega_m, 0.5, 0.1) + normal(grid.omega_lambda + 1.01 * grid.omega_m, 1.005, 0.001)
+    assert (cl.summary(cube_of(grid, ridge)).status == "unresolved").all()
+
+
 def test_a_ridge_that_falls_between_nodes_is_unresolved():
     grid = cl.grid(omega_m=(0, 1, 101), w=(-2, 0, 41))
     ridge = normal(grid.omega_m, 0.5, 0.1) + normal(grid.w + 1.37 * grid.omega_m, -0.3, 0.004)

@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from cubelike.catalog.sample import as_sample
-from cubelike.cube.likelihood import _check_zero_point
+from cubelike.cube.likelihood import check_zero_point
 from cubelike.cube.parameters import LIMITS, LONG_NAMES, PARAMETERS, Axis, as_grid, grid
 from cubelike.kernels.cells import Cells
 from cubelike.kernels.distances import baseline_modulus, conformal, transverse_distance
@@ -64,7 +64,7 @@ def loci(catalog: xr.Dataset, solve_for: str, *, h0: float, **fixed: Axis) -> xr
     -0.285
     """
     sample = as_sample(catalog)
-    _check_zero_point(sample, h0)
+    check_zero_point(sample, h0)
     given = _given(solve_for, fixed)
     rows = xr.DataArray(np.arange(len(sample.z)), {"sn": catalog["sn"].values})
     rows, *spread = xr.broadcast(*xr.align(rows, *given.values(), join="exact"))

@@ -92,7 +92,7 @@ def median_statistics(
 def _measurements(values: ArrayLike | xr.DataArray, dim: Hashable | None) -> xr.DataArray:
     """Check the values, and label them with the measurements along the last dimension."""
     try:
-        numbers = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
+        numbers: Floats = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
     except (TypeError, ValueError) as error:
         raise ValueError(f"values must be a list, array or DataArray of numbers: {error}") from None
     if isinstance(values, xr.DataArray):

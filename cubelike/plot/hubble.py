@@ -11,7 +11,7 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
 from cubelike.catalog.sample import Sample, as_sample
 from cubelike.cube.distance import distance_modulus
-from cubelike.cube.likelihood import _check_zero_point
+from cubelike.cube.likelihood import check_zero_point
 from cubelike.cube.parameters import DEFAULTS, PARAMETERS, as_grid, grid
 from cubelike.measurements import ranks
 from cubelike.measurements.ranks import Floats
@@ -71,7 +71,7 @@ def hubble_diagram(
     require_level(level)
     sample = as_sample(catalog)
     if h0 is not None:
-        _check_zero_point(sample, h0)
+        check_zero_point(sample, h0)
     voting = voters(sample, bins)
     z = np.geomspace(sample.z.min() / 1.1, sample.z.max() * 1.1, 300)
     curves = [(label, *_predict(one, sample, voting, z, h0)) for label, one in _models(model)]

@@ -43,10 +43,10 @@ def median_histogram(result: xr.Dataset | ArrayLike, *, ax: Axes | None = None, 
     if centres.size == 1:
         padded += np.array([-0.1, 0, 0.1]) * (abs(centres) or 1)
     edges = scale.inverted().transform(padded[:-1] / 2 + padded[1:] / 2)[first : last + 2]
-    style = {"color": BLUE, "fill": True, "alpha": 0.55} | style
+    style = {"color": BLUE, "fill": True, "alpha": 0.55, **style}
     ax.stairs(probability[first : last + 1], edges, **style)
-    ax.set_ylim(0, max(ax.get_ylim()[1], 1.35 * probability.max()))  # room for the legend
-    add_legend(ax, _mark_estimate(ax, result), loc="upper left", fontsize="small")
+    ax.set_ylim(0, max(ax.get_ylim()[1], 1.3 * probability.max()))
+    add_legend(ax, _mark_estimate(ax, result, top=0.82), loc="upper left", fontsize="small")
     label_axes(ax, _quantity(result), "probability of the true median, per bin")
     return ax
 
@@ -76,7 +76,7 @@ def group_medians(result: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     rows, bounded = np.arange(largest.size), np.isfinite(shown["group_lower"].values)
     ax.hlines(rows[bounded], shown["group_lower"][bounded], shown["group_upper"][bounded], color=BLUE)
     ax.scatter(shown["group_estimate"], rows, 18, np.where(bounded, BLUE, "white"), edgecolors=BLUE, zorder=3)
-    _mark_estimate(ax, result)
+    _mark_estimate(ax, result, top=1)
     names = zip(shown["group"].values, shown["group_count"].values, strict=True)
     ax.set_yticks(rows, [f"{name} ({count})" for name, count in names], fontsize="x-small", **VERBATIM)
     if largest.size < result.sizes["group"]:
@@ -93,13 +93,14 @@ def _require(result: xr.Dataset, *names: str) -> None:
         )
 
 
-def _mark_estimate(ax: Axes, result: xr.Dataset) -> Entries:
+def _mark_estimate(ax: Axes, result: xr.Dataset, top: float) -> Entries:
+    """Mark the median and its interval, up to the fraction `top` of the height."""
     estimate, lower, upper = (result[name].item() for name in ("estimate", "lower", "upper"))
     label = f"median of {result['count'].item():,}: {estimate:.7g}"
-    marks: Entries = [(label, ax.axvline(estimate, color=VERMILION, linewidth=1.2))]
+    marks: Entries = [(label, ax.axvline(estimate, ymax=top, color=VERMILION, linewidth=1.2))]
     if np.isfinite(lower):
         label = f"{percent(round(result['coverage'].item(), 3))} interval: {lower:.7g} to {upper:.7g}"
-        marks.append((label, ax.axvspan(lower, upper, color="0.9", zorder=0)))
+        marks.append((label, ax.axvspan(lower, upper, ymax=top, color="0.9", zorder=0)))
     return marks
 
 

@@ -56,7 +56,11 @@ def contours(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['chi2', 'binned_median']
     """
-    plane = summary_marginal(post, x, y) if isinstance(post, xr.Dataset) else marginal(post, x, y).compute()
+    plane = (
+        summary_marginal(as_summary(post), x, y)
+        if isinstance(post, xr.Dataset)
+        else marginal(post, x, y).compute()
+    )
     series = list(overlaid(plane, label))
     found = [find_contours(density, x, y, levels=levels) for _, density in series]
     ax = own_axes(ax)
@@ -73,6 +77,13 @@ def contours(
     add_legend(ax, entries, title=level_words(levels), fontsize="small", title_fontsize="small")
     label_axes(ax, x, y)
     return ax
+
+
+def as_summary(result: xr.Dataset) -> xr.Dataset:
+    """Refuse any other Dataset."""
+    if "scanned" not in result.attrs:
+        raise ValueError("this Dataset is not a summary; give what cubelike.summary or posterior returns")
+    return result
 
 
 def overlaid(density: xr.DataArray, label: str | None = None) -> Iterator[tuple[str, xr.DataArray]]:

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cubelike.plot.regions import SHADE, draw_regions, key_patch, level_words, overlaid
-from cubelike.plot.style import add_legend, label_axes, look_of, new_figure, own_axes
+from cubelike.plot.regions import SHADE, as_summary, draw_regions, key_patch, level_words, overlaid
+from cubelike.plot.style import Entries, add_legend, label_axes, look_of, new_figure, own_axes
 from cubelike.reduce.contours import contours
 from cubelike.reduce.interval import interval
 from cubelike.reduce.summary import summary, summary_marginal
@@ -51,7 +51,7 @@ def corner(
     >>> len(corner(cl.summary(cube)).axes)
     3
     """
-    result = result if isinstance(result, xr.Dataset) else summary(result)
+    result = as_summary(result) if isinstance(result, xr.Dataset) else summary(result)
     names = _chosen(result, parameters)
     curves = [summary_marginal(result, name) for name in names]
     labels = [label for label, _ in overlaid(curves[0])]
@@ -70,7 +70,7 @@ def corner(
     for place, found in planes.items():
         for regions, look in zip(found, looks, strict=True):
             draw_regions(panels[place], regions, **look)
-    entries = [(label, key_patch(**look)) for label, look in zip(labels, looks, strict=True)]
+    entries: Entries = [(label, key_patch(**look)) for label, look in zip(labels, looks, strict=True)]
     title = _title(result.attrs, levels if planes else result["level"].item())
     corner_at = (
         {"loc": "upper right", "bbox_to_anchor": (0.98, 0.98)} if planes else {"loc": "outside upper center"}
@@ -80,8 +80,6 @@ def corner(
 
 
 def _chosen(result: xr.Dataset, parameters: Sequence[str] | None) -> list[str]:
-    if "scanned" not in result.attrs:
-        raise ValueError("this Dataset is not a summary; give what cubelike.summary or posterior returns")
     names = result.attrs["scanned"].split() if parameters is None else np.atleast_1d(parameters).tolist()
     if not names:
         raise ValueError("there is nothing to draw, as every parameter is fixed; scan at least one")
@@ -101,7 +99,7 @@ def _panels(fig: Figure, names: list[str], frames: list[tuple[float, float]]) ->
     """Lay out the lower triangle, by (column, row), with labels on its outer sides alone."""
     count, panels = len(names), {}
     places = fig.add_gridspec(count, count, hspace=0.03, wspace=0.03)
-    for row, column in zip(*np.tril_indices(count), strict=True):
+    for column, row in combinations_with_replacement(range(count), 2):
         ax = panels[column, row] = own_axes(fig.add_subplot(places[row, column], xlim=frames[column]))
         ax.xaxis.set_major_locator(MaxNLocator(4 if count > 1 else 7, steps=[1, 2, 4, 5, 10]))
         ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 4, 5, 10]))
@@ -131,7 +129,7 @@ def _draw_densities(ax: Axes, curve: xr.DataArray, level: float, looks: list[dic
             inside = np.unique(np.clip(nodes[shown], *ends))
             ax.fill_between(inside, np.interp(inside, nodes, heights), color=look["color"], alpha=SHADE, lw=0)
         else:
-            ax.vlines(ends, 0, np.interp(ends, nodes, heights), look["color"], [look["linestyle"]], lw=0.7)
+            ax.vlines(ends, 0, np.interp(ends, nodes, heights), look["color"], look["linestyle"], lw=0.7)
     ax.set_ylim(0, 1.08 * curve.values.max())
 
 

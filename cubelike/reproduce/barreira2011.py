@@ -65,7 +65,7 @@ def table1(fits: dict[str, xr.DataArray], with_printed_bao: xr.DataArray) -> Tab
         "table1",
         "Table 1: constraints at 1σ",
         beside_printed(pd.concat(rows).rename_axis("fit: parameter"), "barreira2011", "table1"),
-        """The printed table comes back to 0.003 under four readings that its text does not give.
+        """The printed table comes back to 0.004 under four readings that its text does not give.
 
         First, the 307 supernovae are Union (2008) with statistical errors, not Union 2, which has 557.
 
@@ -78,7 +78,8 @@ def table1(fits: dict[str, xr.DataArray], with_printed_bao: xr.DataArray) -> Tab
         bounding box. The "own" columns give 1 − Ωm − ΩΛ over the region itself, a range three to four times
         narrower.
 
-        What remains is of the size of a grid step, and the paper does not state its grid.""",
+        What remains is of the size of a grid step. These ranges follow the region's outline; the outermost
+        cells of a grid lie up to a step inside it, and the paper does not state its grid.""",
     )
 
 

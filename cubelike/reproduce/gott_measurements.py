@@ -41,7 +41,7 @@ def reproduce() -> Iterator[Table | Picture]:
         "figure1",
         "Figure 1: the true median of H0",
         cl.plot.median_histogram(by_method),
-        "Huchra's estimates to June 1999. A bin holds the gaps among its ties and half of each gap beside it.",
+        "Huchra's estimates to June 1999. A bin holds the gaps among its ties and half of each neighbour.",
     )
     yield figure2()
 
@@ -98,12 +98,13 @@ def figure2() -> Picture:
     _, (left, right) = plt.subplots(1, 2, figsize=(8, 3.6), sharex=True, sharey=True, layout="constrained")
     left.set_xscale("log")
     cl.plot.median_histogram(mass, ax=left).set_title("all six")
-    cl.plot.median_histogram(mass[mass.year > 1950], ax=right, hatch="///").set_title("after 1950")
+    cl.plot.median_histogram(mass[mass.year > 1950], ax=right, hatch="///").set(title="after 1950", ylabel="")
     left.figure.suptitle("An illustration from six landmark estimates, not the paper's 60")
     return Picture(
         "figure2",
         "Figure 2: the true median of Pluto's mass, from a short list",
         left,
         """Marcialis's 60 estimates are not at hand, so this cannot match the paper's medians of 0.7 Earth
-        masses, and 0.00246 after 1950. Its lesson stands: no median survives an error that most values share.""",
+        masses, and 0.00246 after 1950. Its lesson stands: a median fails when most values
+        share an error.""",
     )

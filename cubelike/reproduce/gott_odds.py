@@ -78,7 +78,7 @@ def table3() -> Table:
         beside_printed(values, "gott2001", "table3"),
         """The paper counts 12 supernovae too bright for the steady state and 4 too faint. The data split
         13 to 3, because 1996T lies 0.001 mag on the bright side. The last column takes the paper's count in
-        place of ours, and gives the printed values.""",
+        place of ours, and gives the printed values to 0.02.""",
     )
 
 
@@ -141,8 +141,8 @@ def table7() -> Table:
         "table7",
         "Table 7: the models of 2000, uniform prior on Ωm",
         beside_printed(per_cent(result), "gott2001", "table7"),
-        """Every posterior agrees to 0.6 of a point. The paper's sums were evidently coarser: its priors, which
-        need no data, are off too (0.57 where 14.29 × 0.15/3.95 is 0.54).""",
+        """Every posterior agrees to 0.6 of a point. The paper's sums were evidently coarser: its priors,
+        which need no data, are off too (0.57 where 14.29 × 0.15/3.95 is 0.54).""",
     )
 
 

@@ -16,6 +16,13 @@ PERLMUTTER_H0 = 70.0
 PERLMUTTER_MAGNITUDE = -19.2055  # with that H0, a zero point of −3.431, inferred from the counts of Table 8
 WIDE = cl.grid(omega_m=np.geomspace(0.01, 10, 301), omega_lambda=(-3, 3, 301))
 NARROW = cl.grid(omega_m=(0, 1, 301), omega_lambda=(0, 1, 301))
+CHI2_PLANE = cl.grid(omega_m=np.r_[0, np.geomspace(0.01, 10, 300)], omega_lambda=(-3, 5, 401))
+
+LANDMARKS = (
+    "Long dashes mark flat models, dots and dashes ΩΛ = 0, and dots the edge of those with no big bang."
+)
+CHI2 = """The lines enclose 68.3, 95.4 and 99.7% under χ² and a uniform prior, for all 43 supernovae with the
+offset marginalised. The paper's come from Podariu & Ratra 2000, and need not be the same."""
 
 
 def riess_distant() -> xr.Dataset:
@@ -76,9 +83,7 @@ def figures() -> Iterator[Picture]:
         title = f"Figure 3{letter}: the models that fit each of the 16 supernovae"
         yield Picture(f"figure3{letter}", title, ax, LANDMARKS)
     for letter, grid in (("a", WIDE), ("b", NARROW)):
-        ax = shade_likelihood(
-            grid, cl.grid(omega_m=np.r_[0, np.geomspace(0.01, 10, 300)], omega_lambda=(-3, 5, 401))
-        )
+        ax = shade_likelihood(grid, CHI2_PLANE)
         mark_landmarks(ax, grid)
         title = f"Figure 4{letter}: the binomial likelihood of Ωm and ΩΛ"
         yield Picture(f"figure4{letter}", title, ax, f"{CHI2} {LANDMARKS}")
@@ -86,13 +91,6 @@ def figures() -> Iterator[Picture]:
     field = cl.grid(omega_m=(0.05, 0.95, 181), alpha=(0, 8, 161))
     title = "Figure 6: the binomial likelihood of Ωm and α, for a flat scalar field"
     yield Picture("figure6", title, shade_likelihood(field, field), CHI2)
-
-
-LANDMARKS = (
-    "Long dashes mark flat models, dots and dashes ΩΛ = 0, and dots the edge of those with no big bang."
-)
-CHI2 = """The lines enclose 68.3, 95.4 and 99.7% under χ² and a uniform prior, for all 43 supernovae with the
-offset marginalised. The paper's come from Podariu & Ratra 2000, and need not be the same."""
 
 
 def shade_likelihood(grid: xr.Dataset, chi2_grid: xr.Dataset) -> Axes:
@@ -106,12 +104,14 @@ def shade_likelihood(grid: xr.Dataset, chi2_grid: xr.Dataset) -> Axes:
     shading = ax.pcolormesh(grid[x], grid[y], signs.T / signs.max(), cmap="Greys", vmin=0, vmax=1.3, zorder=0)
     bar = ax.figure.colorbar(shading, label="relative binomial likelihood")
     bar.ax.set_ylim(0, 1)
+    if legend := ax.get_legend():
+        legend.set_loc("upper right" if y == "alpha" else "lower right")
     ax.set(xlim=grid[x][[0, -1]], ylim=grid[y][[0, -1]])
     return ax
 
 
 def mark_landmarks(ax: Axes, grid: xr.Dataset) -> None:
-    """Frame a grid's plane, and draw its flat models, those with no Λ, and the edge of those with no big bang."""
+    """Frame a grid's plane, and mark the flat models, those with no Λ and those with no big bang."""
     omega_m, omega_lambda = grid.omega_m, grid.omega_lambda
     ax.plot(omega_m, 1 - omega_m, color="black", linewidth=1, dashes=(8, 3))
     ax.axhline(0, color="black", linewidth=1, linestyle="-.")

@@ -85,4 +85,4 @@ def _cell(value: str | float) -> str:
 
 def _wrapped(text: str) -> str:
     paragraphs = (" ".join(paragraph.split()) for paragraph in text.split("\n\n"))
-    return "\n\n".join(textwrap.fill(paragraph, 100) for paragraph in paragraphs)
+    return "\n\n".join(textwrap.fill(paragraph, 100, break_on_hyphens=False) for paragraph in paragraphs)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cubelike.cli.output import note
+from cubelike.cli.output import note, warnings_as_notes
 
 
 class Paper(StrEnum):
@@ -35,5 +35,6 @@ def command(
 
     module = importlib.import_module(f"cubelike.reproduce.{paper}")
     folder = output or Path(paper)
-    print(write_report(module.TITLE, module.reproduce(), folder))
+    with warnings_as_notes():
+        print(write_report(module.TITLE, module.reproduce(), folder))
     note(f"Wrote the tables, the figures and report.md in {folder}")

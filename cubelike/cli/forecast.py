@@ -37,7 +37,7 @@ def _seconds_per_cell(likelihood: "Likelihood", cube: "xr.DataArray") -> float:
     """Time a few patches, shaped like chunks and spread over the grid, since cells differ in cost."""
     import numpy as np
 
-    shape = {dim: sizes[0] for dim, sizes in cube.chunksizes.items() if dim != "statistic"}
+    shape = {dim: sizes[0] for dim, sizes in cube.variable.chunksizes.items() if dim != "statistic"}
     cells = math.prod(cube.sizes[dim] for dim in shape)
     while math.prod(shape.values()) > _SAMPLED_SHARE * cells / _SAMPLES:
         shape[max(shape, key=shape.__getitem__)] //= 2

@@ -33,7 +33,11 @@ class SchedulerOptions:
     def connected(self) -> Iterator[None]:
         """Make the chosen cluster dask's default, for the length of the block."""
         if self.scheduler is None and self.workers is None:
-            yield
+            import dask.threaded
+
+            # Unless given a function, dask imports `distributed` to look for a client, which is slow.
+            with dask.config.set(scheduler=dask.config.get("scheduler", None) or dask.threaded.get):
+                yield
             return
         if self.scheduler is not None and self.workers is not None:
             raise ValueError("--scheduler joins a cluster and --workers starts one; give only one of them")

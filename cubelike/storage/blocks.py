@@ -58,8 +58,8 @@ def _on_cluster(client: Any, graph: dict[Key, Any], keys: list[Key], receive: Re
                 receive(future.key, future.result())
                 feeder.received(future.key)
     finally:
-        if client.status == "running":
-            client.cancel(list(feeder.futures.values()))
+        for future in feeder.futures.values():
+            future.release()
 
 
 class _Feeder:

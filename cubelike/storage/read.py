@@ -1,5 +1,6 @@
 """Open a saved product, lazily."""
 
+from collections.abc import Container, Hashable
 from pathlib import Path
 
 import dask.array as da
@@ -55,20 +56,9 @@ def _read(source: Source) -> xr.DataArray | xr.Dataset:
             store = xr.backends.NetCDF4DataStore(file, lock=False)
             dataset = xr.open_dataset(store, decode_timedelta=False, cache=False)
             kind = layout.product_type(dataset, source.path)
-            for name, variable in dataset.variables.items():
-                if name in dataset.dims:
-                    continue
-                always = kind == "DataArray" and name in dataset.data_vars
-                if _is_plain(variable) and (
-                    always or variable.encoding.get("chunksizes") or variable.size > BLOCK_CELLS
-                ):
-                    variable.data = _lazy(source, str(name), variable)
-                else:
-                    variable.load()
-    except ProductError:
-        raise
+            _detach(dataset, source, always_lazy=dataset.data_vars if kind == "DataArray" else ())
     except OSError as error:
-        if (error.errno or 0) > 0:  # the system's error, such as no permission; netCDF's are negative
+        if error.errno is None or error.errno > 0:  # ours or the system's; netCDF's numbers are negative
             raise
         raise ProductError(
             f"{source.path} is truncated, damaged or not a netCDF file ({error.strerror}); "
@@ -77,17 +67,27 @@ def _read(source: Source) -> xr.DataArray | xr.Dataset:
     return layout.decode(dataset, kind)
 
 
+def _detach(dataset: xr.Dataset, source: Source, always_lazy: Container[Hashable]) -> None:
+    """Load each variable, or hand it to dask. The largest sets the chunks, as xarray wants them to agree."""
+    chunks: dict[Hashable, int] = {}
+    for name, variable in sorted(dataset.variables.items(), key=lambda item: -item[1].size):
+        tile = variable.encoding.get("chunksizes")
+        lazy = name in always_lazy or tile or variable.size > BLOCK_CELLS
+        if not (lazy and _is_plain(variable)) or name in dataset.dims:
+            variable.load()
+            continue
+        block = block_shape(variable.dims, variable.shape, tile or (1,) * variable.ndim)
+        variable.data = da.from_array(
+            StoredArray(source, str(name), variable.shape, variable.dtype),
+            chunks=tuple(map(chunks.setdefault, variable.dims, block)),
+            name=f"open-{tokenize(source.token, name)}",
+            meta=np.empty((0,) * variable.ndim, variable.dtype),
+        )
+
+
 def _is_plain(variable: xr.Variable) -> bool:
-    """Say whether the values are numbers that need no decoding."""
+    """Say whether the values are numbers that need no decoding, as all those that `save` writes are."""
+    if variable.dtype.kind not in "biuf" or variable.size == 0:
+        return False
     packed = {"scale_factor", "add_offset", "missing_value"} & set(variable.encoding)
-    return variable.dtype.kind in "biuf" and variable.size > 0 and not packed
-
-
-def _lazy(source: Source, name: str, variable: xr.Variable) -> da.Array:
-    tile = variable.encoding.get("chunksizes") or (1,) * variable.ndim
-    return da.from_array(
-        StoredArray(source, name, variable.shape, variable.dtype),
-        chunks=block_shape(variable.dims, variable.shape, tile),
-        name=f"open-{tokenize(source.token, name)}",
-        meta=np.empty((0,) * variable.ndim, variable.dtype),
-    )
+    return not packed and np.isnan(variable.encoding.get("_FillValue", np.nan))

@@ -45,6 +45,22 @@ def test_progress_shows_on_a_terminal_and_changes_no_result(command, options):
     assert out == command(FIT).out
 
 
+def test_a_plain_fit_imports_nothing_that_it_does_not_use(tmp_path):
+    line = [
+        sys.executable,
+        "-X",
+        "importtime",
+        *PROGRAM[1:],
+        "fit",
+        "perlmutter1999",
+        "-o",
+        tmp_path / "a.nc",
+    ]
+    imported = set(subprocess.run(line, capture_output=True, text=True, check=True).stderr.split())
+    assert "numba" in imported
+    assert not imported & {"distributed", "matplotlib", "astropy", "scipy.stats", "rich.progress"}
+
+
 def test_a_local_cluster_listens_on_loopback_only():
     before = set(psutil.Process().children(recursive=True))
     with SchedulerOptions(workers=1).connected():

@@ -3,6 +3,7 @@
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import dask
 import dask.array as da
@@ -17,6 +18,7 @@ from synthetic import Counted, synthetic_cube
 
 import cubelike as cl
 from cubelike.storage import tiles
+from cubelike.storage.source import Source
 from cubelike.version import FORMAT_VERSION
 
 
@@ -91,6 +93,50 @@ def test_large_array_in_memory_is_tiled(tmp_path):
     assert array.chunks is None
 
 
+def test_a_lazy_derived_coordinate_opens_with_the_chunks_of_its_cube(tmp_path):
+    grid = cl.grid(omega_m=(0, 1, 2100), omega_lambda=(0, 1, 2100))
+    values = da.zeros((2, 2100, 2100), dtype="i1", chunks=(2, 300, 300))
+    cube = xr.DataArray(values, grid.coords, ("statistic", "omega_m", "omega_lambda"))
+    round_trip(cube, tmp_path / "cube.nc")
+    opened = cl.open_cube(tmp_path / "cube.nc")
+    assert opened.omega_k.chunks == (opened.chunksizes["omega_m"], opened.chunksizes["omega_lambda"])
+
+
+def test_each_result_of_a_real_fit(tmp_path):
+    catalog = cl.load_catalog("perlmutter1999")
+    cube = cl.likelihood(catalog, cl.grid(omega_m=(0, 1, 21), omega_lambda=(0, 2, 21)), chunks=8)
+    post = cl.posterior(cube)
+    points = xr.Dataset({"omega_m": ("point", [0.2, 0.3]), "w": ("point", [-1, -0.5])})
+    for result in (
+        catalog,
+        cube,
+        cl.likelihood(catalog, points),
+        cl.distance_modulus([0.5, 1], cube),
+        cl.prior(cube),
+        post,
+        cl.marginal(post, "omega_k"),
+        cl.interval(post, "omega_m"),
+        cl.summary(cube),
+        cl.fit(catalog, "flat-lcdm"),
+        cl.compare(catalog, ["eds", "open"]),
+        cl.median_statistics([67.4, 73.0, 69.8, 70.0, 71.1, 68.2, 72.5]),
+    ):
+        round_trip(result, tmp_path / "result.nc")
+    cl.save(catalog, tmp_path / "sne.nc")
+    xr.testing.assert_identical(cl.likelihood(cl.open_cube(tmp_path / "sne.nc"), cube), cube)
+
+
+def test_a_product_of_format_version_1_still_opens():
+    """Never write this file again. It is what version 0.1.0 made of the command in its history."""
+    with cl.open_cube(Path(__file__).with_name("product_v1.nc")) as cube:
+        assert cube.attrs["format_version"] == 1
+        assert cube.attrs["history"].startswith("cubelike fit perlmutter1999")
+        assert dict(cube.sizes) == {"statistic": 2, "omega_m": 11, "omega_lambda": 9}
+        assert cube.sel(statistic="chi2", omega_m=0, omega_lambda=2) == -np.inf
+        xr.testing.assert_allclose(cube, cl.likelihood(cl.load_catalog("perlmutter1999"), cube), atol=1e-5)
+        assert np.isfinite(cl.summary(cube).log_evidence).all()
+
+
 def test_saves_again_after_concat_sel_and_arithmetic(tmp_path):
     cl.save(synthetic_cube().sel(statistic=["chi2"]), tmp_path / "a.nc")
     longer = synthetic_cube().sel(statistic=["binned_median"])
@@ -140,8 +186,6 @@ def test_variables_that_share_work_compute_it_once(tmp_path):
 
 
 def test_a_slice_reads_only_its_own_cells(tmp_path, monkeypatch):
-    from cubelike.storage.source import Source
-
     cl.save(synthetic_cube(), tmp_path / "cube.nc")
     sizes, read = [], Source.read
     monkeypatch.setattr(Source, "read", lambda *args: sizes.append((part := read(*args)).size) or part)
@@ -211,10 +255,12 @@ class TestRefusals:
         with pytest.raises(ValueError, match=r"newer format.*upgrade cubelike"):
             cl.open_cube(product)
 
-    def test_a_slice_that_plain_xarray_wrote_is_no_foreign_file(self, product, tmp_path):
+    @pytest.mark.parametrize("encoding", [{}, {"zlib": True}, {"_FillValue": -999.0}])
+    def test_a_slice_that_plain_xarray_wrote_is_no_foreign_file(self, product, tmp_path, encoding):
         with xr.open_dataarray(product) as plain:
-            plain.sel(w=-1).to_netcdf(tmp_path / "slice.nc")
-        xr.testing.assert_identical(cl.open_cube(tmp_path / "slice.nc"), synthetic_cube().sel(w=-1))
+            piece = plain.where(plain > 0).sel(w=-1)
+            piece.to_netcdf(tmp_path / "slice.nc", encoding={"log_likelihood": encoding})
+        xr.testing.assert_identical(cl.open_cube(tmp_path / "slice.nc"), piece)
 
     def test_what_cannot_be_saved_leaves_nothing(self, tmp_path):
         cube = synthetic_cube()

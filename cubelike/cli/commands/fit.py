@@ -86,7 +86,7 @@ def _fit_grid(
     output: Path | None,
     level: float,
 ) -> "xr.Dataset":
-    """Evaluate each cell once: into the summary, or into the file that is then summarised."""
+    """Evaluate each cell once: into the summary, or into the file that is then summarised here."""
     from cubelike.cube.likelihood import Likelihood
     from cubelike.storage.write import room_needed
 
@@ -100,7 +100,7 @@ def _fit_grid(
             with following_dask("Computing"):
                 return cl.summary(cube, prior, level=level)
         _save(cube, output)
-    with cl.open_cube(output) as saved, following_dask("Summarising"):
+    with cl.open_cube(output) as saved, SchedulerOptions().connected(), following_dask("Summarising"):
         return cl.summary(cast("xr.DataArray", saved), prior, level=level)
 
 

@@ -9,10 +9,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import dask
+import dask.array as da
 import numpy as np
 import xarray as xr
-from dask.array.core import slices_from_chunks
+from dask.array.core import normalize_chunks, slices_from_chunks
 from dask.base import tokenize
 from dask.core import flatten
 from dask.typing import Key
@@ -82,11 +82,22 @@ def _tiled(dataset: xr.Dataset) -> xr.Dataset:
         if variable.dtype.kind not in "biuf" or variable.size == 0 or name in dataset.dims:
             continue
         if variable.chunks is None and variable.size > BLOCK_CELLS and name in dataset.data_vars:
-            with dask.config.set({"array.chunk-size": 8 * BLOCK_CELLS}):
-                variable.data = variable.chunk("auto", name=uuid.uuid4().hex).data
+            variable.data = _in_blocks(variable)
         if variable.chunks is not None:
             variable.encoding["chunksizes"] = tile_shape(variable.dims, variable.chunks) or None
     return dataset
+
+
+def _in_blocks(variable: xr.Variable) -> da.Array:
+    """Wrap an array without the copy and the hash that `Variable.chunk` would make of it."""
+    chunks = normalize_chunks("auto", variable.shape, limit=8 * BLOCK_CELLS, dtype=variable.dtype)
+    name = f"values-{uuid.uuid4().hex}"
+    indices = itertools.product(*(range(len(sizes)) for sizes in chunks))
+    graph = {
+        (name, *index): (np.asarray, variable[region])
+        for index, region in zip(indices, slices_from_chunks(chunks), strict=True)
+    }
+    return da.Array(graph, name, chunks, dtype=variable.dtype)
 
 
 def _load_untiled(dataset: xr.Dataset) -> xr.Dataset:

@@ -137,6 +137,11 @@ def test_a_product_of_format_version_1_still_opens():
         assert np.isfinite(cl.summary(cube).log_evidence).all()
 
 
+def test_empty_and_uneven_blocks(tmp_path):
+    values = da.from_array(np.arange(24.0).reshape(4, 6), ((1, 0, 3), (0, 5, 1)))
+    round_trip(xr.DataArray(values), tmp_path / "a.nc")
+
+
 def test_saves_again_after_concat_sel_and_arithmetic(tmp_path):
     cl.save(synthetic_cube().sel(statistic=["chi2"]), tmp_path / "a.nc")
     longer = synthetic_cube().sel(statistic=["binned_median"])

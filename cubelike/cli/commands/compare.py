@@ -15,7 +15,7 @@ from cubelike.cli.comparison_report import report
 from cubelike.cli.grid_options import Priors, number, prior_shapes, with_priors
 from cubelike.cli.groups import with_groups
 from cubelike.cli.likelihood_options import LikelihoodOptions
-from cubelike.cli.output import Json, check_outputs, note, warnings_as_notes
+from cubelike.cli.output import Json, check_outputs, note
 from cubelike.cli.progress import following_dask
 from cubelike.cli.scheduler_options import SchedulerOptions
 
@@ -64,14 +64,13 @@ def command(
     options: dict[str, Any] = data.keywords() | {"model_prior": model_prior.value, "sensitivity": True}
     options["regions"] = {text: _region(text) for text in regions} if regions else None
     hypotheses = with_priors(models, prior_shapes(priors))
-    with warnings_as_notes():
-        catalog = data.loaded()
-        with where.connected(), following_dask("Comparing"):
-            comparison = cl.compare(catalog, hypotheses, **options)
-        report(comparison, as_json=as_json)
-        if output is not None:
-            cl.save(comparison, output)
-            note(f"Wrote {output}")
+    catalog = data.loaded()
+    with where.connected(), following_dask("Comparing"):
+        comparison = cl.compare(catalog, hypotheses, **options)
+    report(comparison, as_json=as_json)
+    if output is not None:
+        cl.save(comparison, output)
+        note(f"Wrote {output}")
 
 
 def _region(text: str) -> Callable[[Any], Any]:

@@ -11,7 +11,7 @@ from cubelike.cli.forecast import forecast
 from cubelike.cli.grid_options import GridOptions, Priors, prior_shapes, with_priors
 from cubelike.cli.groups import with_groups
 from cubelike.cli.likelihood_options import LikelihoodOptions
-from cubelike.cli.output import Json, check_outputs, note, warnings_as_notes
+from cubelike.cli.output import Json, check_outputs, note
 from cubelike.cli.progress import following_dask, progress_bar
 from cubelike.cli.scheduler_options import SchedulerOptions
 from cubelike.cli.summary_report import DEFAULT_LEVEL, Level, report
@@ -51,13 +51,12 @@ def command(
     """
     check_outputs([output, plot], data.input_files())
     grid, shapes, options = axes.grid(model), prior_shapes(priors), data.keywords()
-    with warnings_as_notes():
-        if grid is None:
-            (hypothesis,) = with_priors([model or DEFAULT_MODEL], shapes)
-            summary = _fit_model(data.loaded(), hypothesis, options, where, output, level or DEFAULT_LEVEL)
-        else:
-            summary = _fit_grid(data.loaded(), grid, shapes, options, where, output, level or DEFAULT_LEVEL)
-        report(summary, as_json=as_json, plot=plot)
+    if grid is None:
+        (hypothesis,) = with_priors([model or DEFAULT_MODEL], shapes)
+        summary = _fit_model(data.loaded(), hypothesis, options, where, output, level or DEFAULT_LEVEL)
+    else:
+        summary = _fit_grid(data.loaded(), grid, shapes, options, where, output, level or DEFAULT_LEVEL)
+    report(summary, as_json=as_json, plot=plot)
 
 
 def _fit_model(
@@ -99,15 +98,18 @@ def _fit_grid(
         if output is None:
             with following_dask("Computing"):
                 return cl.summary(cube, prior, level=level)
-        _save(cube, output)
+        history = _save(cube, output)
     with cl.open_cube(output) as saved, SchedulerOptions().connected(), following_dask("Summarising"):
+        if saved.attrs.get("history") != history:
+            raise OSError(f"another run has replaced {output} already; give each run a file of its own")
         return cl.summary(cast("xr.DataArray", saved), prior, level=level)
 
 
-def _save(cube: "xr.DataArray", output: Path) -> None:
+def _save(cube: "xr.DataArray", output: Path) -> str:
+    """Save a cube with this command as its `history`, and return that."""
     from cubelike.storage.layout import command_line
 
-    reports = 0
+    history, reports = command_line(), 0
     with progress_bar("Computing") as update:
 
         def progress(done: int, total: int) -> None:
@@ -118,8 +120,9 @@ def _save(cube: "xr.DataArray", output: Path) -> None:
             update(done, total)
 
         try:
-            cl.save(cube.assign_attrs(history=command_line()), output, progress=progress)
+            cl.save(cube.assign_attrs(history=history), output, progress=progress)
         except KeyboardInterrupt:
             note(f"Interrupted, with {output} as it was. The same command resumes from the finished parts")
             raise
     note(f"Wrote {output}")
+    return history

@@ -10,7 +10,7 @@ from cubelike.cli import comparison_report
 from cubelike.cli.figure import Plot
 from cubelike.cli.grid_options import Priors, prior_shapes
 from cubelike.cli.groups import with_groups
-from cubelike.cli.output import Json, check_outputs, warnings_as_notes
+from cubelike.cli.output import Json, check_outputs
 from cubelike.cli.progress import following_dask
 from cubelike.cli.scheduler_options import SchedulerOptions
 from cubelike.cli.summary_report import DEFAULT_LEVEL, Level, report
@@ -34,7 +34,7 @@ def command(
     """
     shapes = prior_shapes(priors)
     check_outputs([plot], [file])
-    with warnings_as_notes(), cl.open_cube(file) as product:
+    with cl.open_cube(file) as product:
         import xarray as xr
 
         if isinstance(product, xr.Dataset):

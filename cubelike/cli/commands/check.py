@@ -1,0 +1,159 @@
+"""``cubelike check``: a catalogue's diagnostics, as tables and one figure."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import cubelike as cl
+from cubelike.cli.figure import Plot, save_figure
+from cubelike.cli.grid_options import Priors, prior_shapes, with_priors
+from cubelike.cli.groups import with_groups
+from cubelike.cli.likelihood_options import LikelihoodOptions
+from cubelike.cli.output import Json, check_outputs, note, print_json, table
+from cubelike.cli.summary_report import DEFAULT_LEVEL, Level, heading
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Rows = list[list[Any]]
+
+_SIGMAS, _UNLIKELY = 3, 0.0027  # the same threshold, twice
+_DECISIVE_AIC = 10
+
+
+@with_groups
+def command(
+    data: LikelihoodOptions,
+    model: Annotated[str, typer.Option(metavar="NAME", help="The built-in model to fit.")] = "flat-lcdm",
+    rival: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The model to weigh it against; open if left out.")
+    ] = None,
+    priors: Priors = None,
+    distant: Annotated[float, typer.Option(metavar="Z", help="Supernovae beyond this are distant.")] = 0.15,
+    survey: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Names the surveys; by default survey or sample.")
+    ] = None,
+    level: Level = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the diagnostics as netCDF.")
+    ] = None,
+    plot: Plot = None,
+    as_json: Json = False,
+) -> None:
+    """Test a catalogue against what the statistics assume, and see what moves its result.
+
+    CATALOG and the likelihood options are those of `cubelike fit`.
+    """
+    check_outputs([output, plot], data.input_files())
+    fitted, *rivals = with_priors([model, *[rival] * bool(rival)], prior_shapes(priors))  # type: ignore[list-item]
+    options = data.keywords() | {"distant": distant, "survey": survey, "level": level or DEFAULT_LEVEL}
+    found = cl.check(data.loaded(), model=fitted, rival=next(iter(rivals), None), **options)
+    if as_json:
+        columns = found.drop_dims("voter").variables.items()
+        variables = {name: {"dims": each.dims, "data": each.values} for name, each in columns}
+        print_json({**variables, "findings": _findings(found), "provenance": found.attrs})
+    else:
+        blocks = [_pulls, _signs, _correlation, _bins, _surveys, _shift]
+        rows = [
+            heading(found.attrs),
+            *(block(found) for block in blocks),
+            [[text] for text in _findings(found)],
+        ]
+        print("\n\n".join(table(block) for block in rows if block), flush=True)
+    if output is not None:
+        cl.save(found, output)
+        note(f"Wrote {output}")
+    if plot is not None:
+        save_figure(cl.plot.diagnostic_panels(found), plot)
+
+
+def _rows(found: "xr.Dataset", title: str, labels: Any, columns: dict[str, tuple[str, str]]) -> Rows:
+    """Tabulate variables over one dimension. `columns` maps headings to a variable and its format."""
+    cells = [[_cell(value, form) for value in found[name].values] for name, form in columns.values()]
+    return [[title, *columns], *map(list, zip(labels, *cells, strict=True))]
+
+
+def _cell(value: Any, form: str) -> str:
+    return "-" if isinstance(value, float) and math.isnan(value) else format(value, form)
+
+
+def _interval(bounds: Any) -> str:
+    lower, median, upper = bounds
+    return "-" if math.isnan(median) else f"{median:z.3f} +{upper - median:.3f} -{median - lower:.3f}"
+
+
+def _pulls(found: "xr.Dataset") -> Rows:
+    columns = {
+        "location": ("pull_location", "+z.3f"),
+        "scale": ("pull_scale", ".3f"),
+        "dof": ("pull_dof", ".3g"),
+    }
+    columns |= {"AIC above best": ("pull_delta_aic", ".1f"), "KS distance": ("pull_ks_distance", ".3f")}
+    return _rows(found, f"Pulls of {found.sizes['voter']:,} voters", found.law.values, columns)
+
+
+def _signs(found: "xr.Dataset") -> Rows:
+    columns = {"voters": ("sign_count", "d"), "above": ("sign_above", "d"), "sigma": ("sign_sigma", "+z.1f")}
+    rows: Rows = []
+    for name, chance in zip(found.grouping.values, found.sign_p_value.values, strict=True):
+        part = found.isel(group=found.grouped_by.values == name)
+        rows += [[], *_rows(part, f"Signs by {name} (p = {chance:.2g})", part.group_label.values, columns)]
+    return rows[1:]
+
+
+def _correlation(found: "xr.Dataset") -> Rows:
+    columns = {"voters": ("spearman_count", "d"), "Spearman": ("spearman", "+z.2f")}
+    columns["sigma"] = "spearman_sigma", "+z.1f"
+    names = {"nearby": f"nearby (z <= {found.distant:g})", "distant": f"distant (z > {found.distant:g})"}
+    return _rows(
+        found, "Residual against error", [names.get(name, name) for name in found.subset.values], columns
+    )
+
+
+def _bins(found: "xr.Dataset") -> Rows:
+    pairs = zip(found["bins"].values, found.interval_by_bins.values, strict=True)
+    rows = [
+        [f"{count}" + " (in use)" * (count == found.attrs["bins"]), *map(_interval, row)]
+        for count, row in pairs
+    ]
+    return [[f"Bins of binned_median, {100 * found.level.item():g}%", *found.parameter.values], *rows]
+
+
+def _surveys(found: "xr.Dataset") -> Rows:
+    rows: Rows = []
+    for name in found.parameter.values:
+        part = found.sel(parameter=name)
+        rows += [[], [f"{name} without survey", "rows", *found.statistic.values]]
+        rows.append(["none left out", "", *map(_interval, part.interval.values)])
+        for at in range(found.sizes.get("survey", 0)):
+            one = part.isel(survey=at)
+            pairs = zip(one.interval_without.values, one.move_without.values, strict=True)
+            cells = (f"{_interval(bounds)} ({_cell(move, '+z.1f')})" for bounds, move in pairs)
+            rows.append([one.survey.item(), one.survey_count.item(), *cells])
+    return rows[1:]
+
+
+def _shift(found: "xr.Dataset") -> Rows:
+    columns = {f"best {found.model}": ("best_model", "s"), f"best {found.rival}": ("best_rival", "s")}
+    columns |= {"ln odds of the first": ("log_odds", "z.2f"), "even at (mag)": ("shift_to_even", "+z.3f")}
+    columns["reversed at (mag)"] = "shift_to_reverse", "+z.3f"
+    rows = _rows(found, f"Shifting z > {found.distant:g}", found.statistic.values, columns)
+    return [list(column) for column in zip(*rows, strict=True)]
+
+
+def _findings(found: "xr.Dataset") -> list[str]:
+    """Put into words what departs from the assumptions by more than chance would explain."""
+    findings = []
+    if found.pull_delta_aic.sel(law="gaussian") > _DECISIVE_AIC:
+        findings.append(f"The pulls are not Gaussian: {found.pull_delta_aic.idxmin().item()} fits them best.")
+    for name in found.grouping.values[found.sign_p_value.values < _UNLIKELY]:
+        findings.append(f"The signs are not fair coins when grouped by {name}.")
+    for name in ("nearby", "distant"):
+        if abs((part := found.sel(subset=name)).spearman_sigma) > _SIGMAS:
+            findings.append(
+                f"The {name} residuals correlate with their errors (Spearman {part.spearman:.2f}), so their "
+                "signs are not fair coins, and sign statistics may be biased."
+            )
+    return findings or [f"Neither the pulls nor the signs depart from the assumptions by {_SIGMAS} sigma."]

@@ -1,0 +1,161 @@
+"""Every diagnostic of a catalogue, in one Dataset."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from cubelike.cube.likelihood import Likelihood
+from cubelike.cube.parameters import PARAMETERS
+from cubelike.models.builtin import as_model
+from cubelike.models.model import Model
+from cubelike.reduce.layout import Floats, require_level
+from cubelike.robustness.mocks import in_words, true_moduli, true_values
+from cubelike.robustness.residuals import Residuals, error_correlation, pull_laws, sign_balance
+from cubelike.robustness.results import fit_attrs, labelled
+from cubelike.robustness.sensitivity import (
+    Fitter,
+    by_bins,
+    reversing_shift,
+    seeded_points,
+    without_each_survey,
+)
+from cubelike.statistics.design import Design
+
+FEWEST_VOTERS = 8
+MAX_SURVEYS = 200
+_SURVEY_COLUMNS = ("survey", "sample")
+
+
+def check(
+    catalog: xr.Dataset,
+    *,
+    model: Model | str = "flat-lcdm",
+    rival: Model | str | None = None,
+    distant: float = 0.15,
+    survey: str | None = None,
+    level: float = 0.683,
+    **likelihood_options: Any,
+) -> xr.Dataset:
+    """Test a catalogue against what the statistics assume, and see how far its result can be moved.
+
+    Residuals are those of the rows that vote, about the model's best fit under ``binned_median`` (or, if
+    that is not asked for, the first statistic). A free offset is set by their median.
+
+    Parameters
+    ----------
+    catalog
+        Single supernovae, eight or more.
+    model, rival
+        The `Model` to fit, and the one to weigh it against: by default ``open``, or ``flat-lcdm`` for
+        that model itself.
+    distant
+        The redshift beyond which a supernova counts as distant.
+    survey
+        The column that names the surveys; by default ``survey`` or ``sample``, if there is one.
+    level
+        The probability inside each interval.
+    **likelihood_options
+        As for `likelihood`.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``interval``, the result itself; ``pull_*`` over ``law``; ``sign_*`` over ``group`` and
+        ``grouping``; ``spearman*`` over ``subset``; ``interval_by_bins``; ``interval_without`` and
+        ``move_without`` over ``survey``, if there are two or more; and ``log_odds``, ``shift_to_even`` and
+        ``shift_to_reverse`` (NaN if no shift in ``log_odds_by_shift`` does). `plot.diagnostic_panels` draws it.
+
+    Examples
+    --------
+    >>> import cubelike as cl
+    >>> found = check(cl.load_catalog("perlmutter1999"))
+    >>> found.survey.values.tolist(), bool((found.shift_to_even < 0).all())
+    (['calan_tololo', 'scp'], True)
+    """
+    require_level(level)
+    fitter, rival = Fitter(as_model(model), level, likelihood_options), _rival(as_model(model), rival)
+    likelihood = Likelihood(catalog, **likelihood_options)
+    design, surveys = _design(likelihood, distant), _surveys(catalog, survey)
+    with threadpool_limits(1):  # dask supplies the threads
+        points = seeded_points(likelihood, fitter.model)
+        whole, best = fitter.bounds(points), _completed(fitter.model, points.best(), design)
+        rivals = _completed(rival, seeded_points(likelihood, rival).best(), design)
+        reference = dict(zip(likelihood.statistics, best, strict=True)).get("binned_median", best[0])
+        residuals, far = (
+            Residuals.of(design, true_moduli(design.voters, reference)),
+            design.voters.z > distant,
+        )
+        parts = [
+            pull_laws(residuals),
+            sign_balance(residuals, surveys, far),
+            error_correlation(residuals, far),
+            by_bins(catalog, fitter, design.voters.sizes.tolist()),
+            reversing_shift(likelihood, list(zip(best, rivals, strict=True)), distant),
+            *([] if surveys is None else [without_each_survey(catalog, fitter, surveys, whole)]),
+        ]
+    found = xr.merge(parts, join="exact", compat="no_conflicts")
+    found["interval"] = labelled(
+        ("statistic", "parameter", "bound"), whole, "median and equal-tailed interval"
+    )
+    for name, fits in (("model", best), ("rival", rivals)):
+        found[f"best_{name}"] = (
+            "statistic",
+            [in_words({key: round(fit[key], 3) for key in PARAMETERS}) for fit in fits],
+        )
+    found.attrs = {**fit_attrs(likelihood, fitter.model), "rival": rival.name, "distant": float(distant)}
+    return found.assign_attrs(reference=in_words(reference), bins=len(design.voters.sizes)).assign_coords(
+        statistic=list(likelihood.statistics), parameter=np.array(fitter.model.free, str), level=level
+    )
+
+
+def _rival(model: Model, given: Model | str | None) -> Model:
+    rival = as_model(given or ("flat-lcdm" if model.name == "open" else "open"))
+    if rival.parameters == model.parameters and rival.where is model.where:
+        raise ValueError(
+            f"the rival is the same as model {model.name!r}; choose another, such as eds or open"
+        )
+    return rival
+
+
+def _design(likelihood: Likelihood, distant: float) -> Design:
+    if (design := likelihood.design) is None:
+        raise ValueError("check looks at supernovae, but there is no catalogue; give one")
+    design.require_supernovae("check")
+    z = design.voters.z
+    if len(z) < FEWEST_VOTERS:
+        raise ValueError(
+            f"{design.label} has {len(z)} supernovae that vote; check needs {FEWEST_VOTERS} or more"
+        )
+    if not 0 <= distant < z[-1] or (design.free_offset and distant < z[0]):
+        raise ValueError(
+            f"distant is {distant:g}, but {design.label} runs from z = {z[0]:g} to {z[-1]:g}; give a redshift "
+            "between them (--distant)"
+            + ", since a free offset absorbs a shift of all"
+            * (0 <= distant < z[0])
+        )
+    return design
+
+
+def _surveys(catalog: xr.Dataset, column: str | None) -> NDArray[np.str_] | None:
+    columns = [str(name) for name, variable in catalog.variables.items() if variable.dims == ("sn",)]
+    if column is not None and column not in columns:
+        raise ValueError(
+            f"the catalogue has no column {column!r} to name its surveys; it has {', '.join(columns)}"
+        )
+    if (column := column or next((name for name in _SURVEY_COLUMNS if name in columns), None)) is None:
+        return None
+    surveys = np.array([str(label) for label in catalog[column].values.tolist()])
+    if (count := len(np.unique(surveys))) > MAX_SURVEYS:
+        raise ValueError(
+            f"the column {column} has {count:,} different values, but check refits for at most {MAX_SURVEYS} "
+            "surveys; name another column (--survey)"
+        )
+    return surveys if count > 1 else None
+
+
+def _completed(model: Model, points: Floats, design: Design) -> list[dict[str, float]]:
+    """Turn rows of a model's free parameters into all six, and h0."""
+    return [true_values(model.fixed | dict(zip(model.free, row, strict=True)), design.h0) for row in points]

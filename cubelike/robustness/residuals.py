@@ -1,0 +1,184 @@
+"""What the residuals say of the assumptions: the shape of the pulls, and whether the signs are fair coins."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from cubelike.kernels.lanes import Flags, Floats, Integers
+from cubelike.robustness.results import labelled
+from cubelike.statistics.design import Design
+from cubelike.statistics.median import count_covariance
+from cubelike.statistics.voters import Voters, bin_sizes
+
+LAWS = {"gaussian": "norm", "laplace": "laplace", "student_t": "t", "cauchy": "cauchy"}
+"""The laws of the pulls, with their names in scipy.stats."""
+
+_QUANTILES = 4  # groups by redshift, and by size of error
+_FEWEST_RANKED = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """One value for each voter, in order of redshift. `error` is the root of the total variance."""
+
+    voting: Voters
+    value: Floats
+    error: Floats
+    stated_error: Floats
+    covariance: Floats | None
+    free_offset: bool
+
+    @classmethod
+    def of(cls, design: Design, predicted: Floats) -> "Residuals":
+        """Subtract a model's μ from the voters', and their median too if the offset is free."""
+        sample, voting, free_offset = design.sample, design.voters, design.free_offset
+        value = voting.mu - predicted
+        total = sample.mu_err if sample.covariance is None else np.sqrt(np.diagonal(sample.covariance))
+        errors = voting.merged(total), voting.merged(sample.mu_err)
+        return cls(voting, value - free_offset * np.median(value), *errors, sample.covariance, free_offset)
+
+    @property
+    def first_rows(self) -> Integers:
+        """Each voter's first row of the catalogue, which is its only one if there is a covariance."""
+        return self.voting.rows[self.voting.starts]
+
+
+def pull_laws(residuals: Residuals) -> xr.Dataset:
+    """Fit each law's location and scale (and Student's degrees of freedom) to the pulls."""
+    from scipy import stats
+
+    pulls, rows = residuals.value / residuals.error, []
+    if (spread := stats.iqr(pulls)) < 1e-6:
+        raise ValueError("most residuals are equal, as in a mock with no noise, so there is nothing to check")
+    for name in LAWS.values():
+        law = getattr(stats, name)
+        start = {"loc": np.median(pulls), "scale": spread / 1.5} if name == "t" else {}
+        *dof, location, scale = law.fit(pulls, *[5] * law.numargs, **start)
+        fitted = law(*dof, location, scale)
+        aic = 2 * len(dof) - 2 * fitted.logpdf(pulls).sum()
+        rows.append(
+            [location, scale, dof[0] if dof else np.nan, aic, stats.ks_1samp(pulls, fitted.cdf).statistic]
+        )
+    location, scale, dof, aic, distance = np.transpose(rows)
+    variables = {
+        "z": labelled("voter", residuals.voting.z, "redshift"),
+        "residual": labelled("voter", residuals.value, "observed less reference modulus", "mag"),
+        "mu_err": labelled("voter", residuals.stated_error, "stated error", "mag"),
+        "pull": labelled("voter", pulls, "residual over its total error"),
+        "pull_location": labelled("law", location, "location of the law fitted to the pulls"),
+        "pull_scale": labelled("law", scale, "its scale"),
+        "pull_dof": labelled("law", dof, "its degrees of freedom"),
+        "pull_delta_aic": labelled("law", aic - aic.min(), "its AIC above the best law's"),
+        "pull_ks_distance": labelled("law", distance, "its largest gap from the pulls' distribution"),
+    }
+    return xr.Dataset(variables, {"law": list(LAWS)})
+
+
+def sign_balance(residuals: Residuals, surveys: NDArray[np.str_] | None, distant: Flags) -> xr.Dataset:
+    """Count the positive residuals in groups of voters, and test each way of grouping as a whole."""
+    from scipy.stats import chi2
+
+    everyone, stated = np.ones(len(distant), bool), residuals.stated_error
+    groupings = {
+        "redshift": _ranges(residuals.voting.z, everyone),
+        "survey": [] if surveys is None else _named(surveys[residuals.first_rows]),
+        "error": _ranges(stated, everyone),
+        "error of the distant": _ranges(stated, distant),
+    }
+    groupings = {name: groups for name, groups in groupings.items() if len(groups) > 1}
+    signs, rows, p_values = np.sign(residuals.value), [], []
+    for name, groups in groupings.items():
+        members = [each for _, each in groups]
+        excess = np.array([signs[each].sum() / 2 for each in members])
+        covariance = _excess_covariance(residuals, members)
+        inverse, freedom = (
+            np.linalg.pinv(covariance, 1e-9, True),
+            np.linalg.matrix_rank(covariance, rtol=1e-9),
+        )
+        p_values.append(chi2.sf(excess @ inverse @ excess, freedom))
+        for (label, each), over, variance in zip(groups, excess, np.diagonal(covariance), strict=True):
+            rows.append((name, label, len(each), (signs[each] > 0).sum(), np.sqrt(variance), over))
+    grouped_by, label, count, above, error, over = (np.array(column) for column in zip(*rows, strict=True))
+    variables = {
+        "sign_count": labelled("group", count, "voters in the group"),
+        "sign_above": labelled("group", above, "those with a positive residual"),
+        "sign_error": labelled("group", error, "standard deviation of that number, for fair coins"),
+        "sign_sigma": labelled("group", over / error, "its excess over a half, in standard deviations"),
+        "sign_p_value": labelled("grouping", p_values, "chance of groups this unbalanced, for fair coins"),
+    }
+    coords = {
+        "grouping": list(groupings),
+        "grouped_by": ("group", grouped_by),
+        "group_label": ("group", label),
+    }
+    return xr.Dataset(variables, coords)
+
+
+def error_correlation(residuals: Residuals, distant: Flags) -> xr.Dataset:
+    """Rank-correlate the residuals with their stated errors. Fair coins would show no trend."""
+    z = residuals.voting.z
+    subsets = {"nearby": np.flatnonzero(~distant), "distant": np.flatnonzero(distant)}
+    subsets |= {f"z {label}": members for label, members in _ranges(z, z > 0)}
+    rho, sigma = np.transpose([_spearman(residuals, members) for members in subsets.values()])
+    variables = {
+        "spearman_count": labelled("subset", list(map(len, subsets.values())), "voters in the subset"),
+        "spearman": labelled("subset", rho, "rank correlation of residual with stated error"),
+        "spearman_sigma": labelled("subset", sigma, "the same, in standard deviations"),
+    }
+    return xr.Dataset(variables, {"subset": list(subsets)})
+
+
+def _named(labels: NDArray[np.str_]) -> list[tuple[str, Integers]]:
+    return [(name, np.flatnonzero(labels == name)) for name in in_order(labels)]
+
+
+def in_order(labels: NDArray[np.str_]) -> list[str]:
+    """List the distinct labels, with numbers in numerical order."""
+    return sorted(set(labels.tolist()), key=lambda name: (len(name) if name.isdigit() else np.inf, name))
+
+
+def _ranges(values: Floats, among: Flags) -> list[tuple[str, Integers]]:
+    """Split some voters at the quartiles of a value, keeping equal values together."""
+    if not among.any():
+        return []
+    ranked = np.flatnonzero(among)[np.argsort(values[among], kind="stable")]
+    cuts = np.cumsum(bin_sizes(values[ranked], min(_QUANTILES, len(ranked))))[:-1]
+    groups = np.split(ranked, np.searchsorted(values[ranked], values[ranked][cuts]))
+    return [(f"{values[each[0]]:.3g} to {values[each[-1]]:.3g}", each) for each in groups if each.size]
+
+
+def _excess_covariance(residuals: Residuals, groups: list[Integers]) -> Floats:
+    """The covariance of the groups' counts of fair signs, once any offset has balanced the whole."""
+    rest = np.setdiff1d(np.arange(len(residuals.value)), np.concatenate(groups))
+    parts = [*groups, rest] if rest.size else groups
+    sizes = np.array([len(each) for each in parts])
+    if residuals.covariance is None:
+        covariance = np.diag(sizes / 4)
+    else:
+        covariance = count_covariance(
+            residuals.covariance, residuals.first_rows[np.concatenate(parts)], sizes
+        )
+    if residuals.free_offset:  # it flips signs in proportion to the density of residuals at zero
+        density = np.array([(1 / residuals.error[each]).sum() for each in parts])
+        balance = np.eye(len(parts)) - density[:, None] / density.sum()
+        covariance = balance @ covariance @ balance.T
+    return covariance[: len(groups), : len(groups)]
+
+
+def _spearman(residuals: Residuals, members: Integers) -> tuple[float, float]:
+    """Return ρ, and ρ over its spread if each residual could as well have had the other sign."""
+    from scipy.stats import rankdata
+
+    if len(members) < _FEWEST_RANKED:
+        return np.nan, np.nan
+    middle = (len(members) + 1) / 2
+    error, value = (rankdata(each[members]) - middle for each in (residuals.stated_error, residuals.value))
+    if not (variance := ((error * value) ** 2).sum()):
+        return np.nan, np.nan
+    if residuals.covariance is not None:  # ranks correlate much as their Gaussians do
+        weights = np.zeros(len(residuals.covariance))
+        weights[residuals.first_rows[members]] = error / residuals.error[members]
+        variance *= weights @ residuals.covariance @ weights / (error @ error)
+    return error @ value / np.sqrt((error @ error) * (value @ value)), error @ value / np.sqrt(variance)

@@ -1,0 +1,136 @@
+"""How a result moves with the number of bins, the surveys used, and a shift of the distant supernovae."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from cubelike.catalog.sample import select
+from cubelike.cube.likelihood import Likelihood
+from cubelike.kernels.lanes import Flags, Floats
+from cubelike.models.model import Model
+from cubelike.reduce.interval import BOUNDS
+from cubelike.robustness.mocks import true_moduli
+from cubelike.robustness.points import Points, posterior_points
+from cubelike.robustness.residuals import in_order
+from cubelike.robustness.results import labelled
+
+_BIN_COUNTS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+_FEWEST_IN_BIN = 4
+_SHIFTS = 241
+_REACH = 3  # of the shifts, in units of the range of the two models' difference
+
+
+@dataclass(frozen=True, eq=False)
+class Fitter:
+    """A model and the likelihood's options, to fit to one catalogue after another."""
+
+    model: Model
+    level: float
+    options: Mapping[str, Any]
+
+    def bounds(self, points: Points) -> Floats:
+        """Over (statistic, parameter, bound)."""
+        return points.quantiles([(1 - self.level) / 2, 0.5, (1 + self.level) / 2])
+
+    def refit(self, catalog: xr.Dataset, rows: Flags | None = None, **changes: Any) -> Floats:
+        """Find the bounds for some rows, or with some options changed."""
+        subset = catalog if rows is None else select(catalog, rows)
+        return self.bounds(seeded_points(Likelihood(subset, **{**self.options, **changes}), self.model))
+
+
+def seeded_points(likelihood: Likelihood, model: Model) -> Points:
+    """Find a posterior, the same one every time."""
+    return posterior_points(likelihood, model, np.random.default_rng(0))
+
+
+def by_bins(catalog: xr.Dataset, fitter: Fitter, sizes: Sequence[int]) -> xr.Dataset:
+    """Fit ``binned_median`` with few bins and many, and with the number in use, whose bins have these sizes."""
+    most = max(sum(sizes) // _FEWEST_IN_BIN, 2)
+    counts = {count for count in _BIN_COUNTS if count <= most} | {len(sizes)} - {1}
+    counts = sorted(counts | ({1} if fitter.options.get("h0") else set()))
+
+    def refit(count: int) -> Floats:
+        bins = fitter.options.get("bins") if count == len(sizes) else count
+        return fitter.refit(catalog, statistics="binned_median", bins=bins)[0]
+
+    dims, bounds = ("bins", "parameter", "bound"), _each(refit, counts)
+    variable = labelled(dims, bounds, "interval of binned_median with this many bins")
+    return xr.Dataset({"interval_by_bins": variable}, {"bins": counts, "bound": BOUNDS})
+
+
+def without_each_survey(
+    catalog: xr.Dataset, fitter: Fitter, surveys: NDArray[np.str_], whole: Floats
+) -> xr.Dataset:
+    """Leave out one survey at a time. `whole` holds the bounds with all of them."""
+
+    def refit(name: str) -> Floats:
+        try:
+            return fitter.refit(catalog, surveys != name)
+        except ValueError:  # these options suit the whole catalogue, so too few rows are left for them
+            return np.full_like(whole, np.nan)
+
+    names = in_order(surveys)
+    dims, bounds = ("survey", "statistic", "parameter", "bound"), _each(refit, names)
+    moved = (bounds[..., 1] - whole[..., 1]) / ((whole[..., 2] - whole[..., 0]) / 2)
+    variables = {
+        "survey_count": labelled("survey", [(surveys == name).sum() for name in names], "rows of the survey"),
+        "interval_without": labelled(dims, bounds, "interval without the survey"),
+        "move_without": labelled(
+            dims[:-1], moved, "move of the median, in half-widths of the whole's interval"
+        ),
+    }
+    return xr.Dataset(variables, {"survey": names, "bound": BOUNDS})
+
+
+def reversing_shift(
+    likelihood: Likelihood, fits: Sequence[Sequence[dict[str, float]]], z: float
+) -> xr.Dataset:
+    """Shift the magnitudes beyond `z`, and follow the odds of two models (Gott et al. 2001, section 7).
+
+    `fits` holds each statistic's two best fits to the data as they are, which stay fixed.
+    """
+    assert likelihood.design is not None
+    sample = likelihood.design.sample
+    gaps = [true_moduli(sample, one) - true_moduli(sample, other) for one, other in fits]
+    reach = max(np.ptp(gap if likelihood.design.free_offset else np.append(gap, 0)) for gap in gaps)
+    shifts = _REACH * max(reach, 0.01) * np.linspace(-1, 1, _SHIFTS)
+    pairs = {name: [[fit[name] for fit in pair] for pair in fits] for name in fits[0][0] if name != "h0"}
+
+    def log_odds(shift: float) -> Floats:
+        heights = likelihood.with_mu(sample.mu + shift * (sample.z > z)).at(**pairs)
+        return np.diagonal(heights[..., 0] - heights[..., 1])
+
+    odds = _each(log_odds, shifts.tolist()).T
+    now = odds[:, _SHIFTS // 2]
+    even, reversed_ = ([_crossing(shifts, row - aim * row[_SHIFTS // 2]) for row in odds] for aim in (0, -1))
+    variables = {
+        "log_odds": labelled("statistic", now, "ln likelihood ratio of the model's best fit to the rival's"),
+        "log_odds_by_shift": labelled(
+            ("statistic", "shift"), odds, "the same, with the distant rows shifted"
+        ),
+        "shift_to_even": labelled("statistic", even, "smallest shift that evens the odds", "mag"),
+        "shift_to_reverse": labelled("statistic", reversed_, "smallest shift that reverses them", "mag"),
+    }
+    return xr.Dataset(variables, {"shift": labelled("shift", shifts, "shift of the distant rows", "mag")})
+
+
+def _crossing(shifts: Floats, excess: Floats) -> float:
+    """Find the shift nearest to none at which `excess` reaches zero, or NaN."""
+    middle, found = len(shifts) // 2, []
+    if abs(excess[middle]) < 1e-9:
+        return 0.0
+    for way in (1, -1):
+        along, left = shifts[middle::way], excess[middle::way] * np.sign(excess[middle])
+        if (end := np.argmax(left < 1e-9)) > 0:
+            found.append(np.interp(0, left[[end, end - 1]], along[[end, end - 1]]))
+    return min(found, key=abs, default=np.nan)
+
+
+def _each(function: Any, items: Sequence[Any]) -> Floats:
+    """Map on this machine's threads, which share the covariance without copying it."""
+    return np.array(dask.compute(*map(dask.delayed(function), items), scheduler="threads"))

@@ -7,6 +7,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from cubelike.measurements.digits import with_interval
 from cubelike.measurements.median import median_statistics
 from cubelike.plot.style import BLUE, VERBATIM, VERMILION, Entries, add_legend, label_axes, own_axes, percent
 
@@ -96,10 +97,11 @@ def _require(result: xr.Dataset, *names: str) -> None:
 def _mark_estimate(ax: Axes, result: xr.Dataset, top: float) -> Entries:
     """Mark the median and its interval, up to the fraction `top` of the height."""
     estimate, lower, upper = (result[name].item() for name in ("estimate", "lower", "upper"))
-    label = f"median of {result['count'].item():,}: {estimate:.7g}"
+    median, interval = with_interval(estimate, lower, upper)
+    label = f"median of {result['count'].item():,}: {median}"
     marks: Entries = [(label, ax.axvline(estimate, ymax=top, color=VERMILION, linewidth=1.2))]
     if np.isfinite(lower):
-        label = f"{percent(round(result['coverage'].item(), 3))} interval: {lower:.7g} to {upper:.7g}"
+        label = f"{percent(round(result['coverage'].item(), 3))} interval: {interval}"
         marks.append((label, ax.axvspan(lower, upper, ymax=top, color="0.9", zorder=0)))
     return marks
 

@@ -64,7 +64,8 @@ def contours(
     series = list(overlaid(plane, label))
     found = [find_contours(density, x, y, levels=levels) for _, density in series]
     ax = own_axes(ax)
-    entries = legend_entries(ax)
+    entries, legend, own = legend_entries(ax), ax.get_legend(), level_words(levels)
+    title = own if legend is None else legend.get_title().get_text()
     for (name, _), regions in zip(series, found, strict=True):
         look = look_of(len(entries)) | style
         for patch in draw_regions(ax, regions, **look):
@@ -72,9 +73,9 @@ def contours(
                 plane[x].values[[0, -1]],
                 plane[y].values[[0, -1]],
             )
-        entries.append((name, key_patch(**look)))
+        entries.append((name if title == own else f"{name} ({own})", key_patch(**look)))
     ax.autoscale_view()
-    add_legend(ax, entries, title=level_words(levels), fontsize="small", title_fontsize="small")
+    add_legend(ax, entries, title=title, fontsize="small", title_fontsize="small")
     label_axes(ax, x, y)
     return ax
 

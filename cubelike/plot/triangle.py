@@ -135,6 +135,9 @@ def _draw_densities(ax: Axes, curve: xr.DataArray, level: float, looks: list[dic
 
 def _title(attrs: dict[Any, Any], levels: float | Sequence[float]) -> str:
     """Name the data and the levels, in lines short enough for the empty corner."""
-    parts = (str(attrs.get(key, "")) for key in ("catalog", "probes"))
-    data = " + ".join(part.rsplit("/", 1)[-1] for part in parts if part not in ("", "none"))
-    return "\n".join([*textwrap.wrap(data, 24, max_lines=4, placeholder=" …"), level_words(levels)])
+    probes = (words.partition(":")[0] for words in str(attrs.get("probes", "")).split("; "))
+    parts = [str(attrs.get("catalog", "")), *probes]
+    data = ", ".join(part.rsplit("/", 1)[-1] for part in parts if part not in ("", "none"))
+    return "\n".join(
+        [*textwrap.wrap(data, 24, max_lines=4, placeholder=" …", break_on_hyphens=False), level_words(levels)]
+    )

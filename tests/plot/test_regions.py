@@ -44,22 +44,24 @@ def test_the_hole_of_a_ring_is_left_white():
 def test_a_second_call_adds_to_the_legend_in_another_style():
     chi2 = cl.posterior(CUBE).sel(statistic="chi2")
     ax = cl.plot.contours(chi2, "omega_m", "w", levels=0.9, label="_cost in $ or $_")
-    assert cl.plot.contours(cl.summary(chi2), "omega_m", "w", levels=0.9, ax=ax) is ax
-    assert labels(ax.get_legend()) == ["_cost in $ or $_, chi2", "chi2"]
+    assert cl.plot.contours(cl.summary(chi2), "omega_m", "w", levels=0.5, ax=ax) is ax
+    assert labels(ax.get_legend()) == ["_cost in $ or $_, chi2", "chi2 (50%)"]
     first, second = ax.patches
     assert first.get_edgecolor() != second.get_edgecolor()
     assert first.get_linestyle() != second.get_linestyle()
 
 
 def test_a_corner_plot_of_a_summary_computes_nothing_and_frames_the_mass():
-    summary = cl.summary(CUBE.chunk(omega_m=50).assign_attrs(catalog="a/$x_$.csv", probes="desi-dr2"))
+    summary = cl.summary(
+        CUBE.chunk(omega_m=50).assign_attrs(catalog="a/$x_$.csv", probes="desi-dr2: 13 ratios")
+    )
     with dask.config.set(scheduler=lambda *args, **kwargs: pytest.fail("computed")):
         figure = cl.plot.corner(summary, fig=Figure())
     first, plane, last = figure.axes
     assert (plane.get_xlim(), plane.get_ylim()) == (first.get_xlim(), last.get_xlim())
     assert plane.get_ylim() == pytest.approx((-1 - 3.6 * 0.2, -1 + 3.6 * 0.2), abs=0.02)
     assert first.lines[0].get_ydata().max() == pytest.approx(1 / (0.03 * np.sqrt(2 * np.pi)))
-    assert figure.legends[0].get_title().get_text() == "$x_$.csv + desi-dr2\n68.3%, 95.4%"
+    assert figure.legends[0].get_title().get_text() == "$x_$.csv, desi-dr2\n68.3%, 95.4%"
     figure.draw_without_rendering()
 
 

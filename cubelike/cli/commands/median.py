@@ -9,6 +9,7 @@ import typer
 import cubelike as cl
 from cubelike.cli.figure import Plot, save_figure
 from cubelike.cli.output import Json, check_outputs, note, print_json, table, warnings_as_notes
+from cubelike.measurements.digits import with_error, with_interval
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -79,18 +80,10 @@ def _as_dict(result: "xr.Dataset") -> dict[str, Any]:
 
 
 def _cells(fields: dict[str, Any]) -> list[str]:
-    """Give the count, the median, the interval and its coverage. The values keep their own digits."""
-    count, estimate = (f"{fields[name]:.12g}" if name in fields else "" for name in ESTIMATE[:2])
-    if math.isinf(fields["lower"]):
-        return [count, estimate, "too few", ""]
-    return [count, estimate, f"{fields['lower']:.12g} to {fields['upper']:.12g}", f"{fields['coverage']:.2%}"]
-
-
-def _with_error(value: float, error: float) -> str:
-    if not (error > 0 and value):
-        return f"{value:.12g}"
-    digits = 2 + math.floor(math.log10(abs(value))) - math.floor(math.log10(error))
-    return f"{value:#.{max(digits, 2)}g} ± {error:#.2g}".replace(". ", " ").removesuffix(".")
+    """Give the count, the median, the interval and its coverage."""
+    estimate, interval = with_interval(fields.get("estimate", math.nan), fields["lower"], fields["upper"])
+    reach = ["too few", ""] if math.isinf(fields["lower"]) else [interval, f"{fields['coverage']:.2%}"]
+    return [str(fields.get("count", "")), estimate.replace("nan", ""), *reach]
 
 
 def _tables(result: "xr.Dataset", by: str | None) -> list[list[list[str]]]:
@@ -100,11 +93,11 @@ def _tables(result: "xr.Dataset", by: str | None) -> list[list[list[str]]]:
     about += [["cuts", f"{found['cuts']} ({found['count']} of {found['rows_read']} rows)"]]
     header = ["N", "median", "interval", "coverage"]
     estimates = [["", *header], ["true median", *_cells(found)], ["next measurement", *_cells(found["next"])]]
-    means = [["mean (± 1σ)", _with_error(found["mean"], found["mean_error"])]]
+    means = [["mean (± 1σ)", with_error(found["mean"], found["mean_error"])]]
     if "weighted_mean" in found:
         scatter = f"χ² = {found['chi2']:.5g} for {found['count'] - 1} degrees of freedom"
         means += [
-            ["weighted mean", _with_error(found["weighted_mean"], found["weighted_mean_error"]), scatter]
+            ["weighted mean", with_error(found["weighted_mean"], found["weighted_mean_error"]), scatter]
         ]
     if by is None:
         return [about, estimates, means]

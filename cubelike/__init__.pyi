@@ -22,6 +22,13 @@ from .reduce.posterior import posterior as posterior
 from .reduce.prior import prior as prior
 from .reduce.samples import to_samples as to_samples
 from .reduce.summary import summary as summary
+from .robustness.check import check as check
+from .robustness.coverage import coverage as coverage
+from .robustness.exact import confidence_region as confidence_region
+from .robustness.exact import p_value as p_value
+from .robustness.mocks import forecast_catalog as forecast_catalog
+from .robustness.mocks import mock_catalog as mock_catalog
+from .robustness.outliers import outlier_probability as outlier_probability
 from .storage.read import open_cube as open_cube
 from .storage.write import save as save
 from .version import __version__ as __version__

@@ -14,6 +14,7 @@ settings.load_profile("quick")
 DATA = Path(os.environ.get("CUBELIKE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 os.environ["MPLBACKEND"] = "Agg"
 os.environ["CUBELIKE_OFFLINE"] = "1"
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the test processes already fill the cores
 
 
 @pytest.fixture(scope="session")

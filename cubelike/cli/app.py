@@ -1,12 +1,14 @@
 """The ``cubelike`` program: gathers the commands and turns a user's mistake into one message."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
-import sys
 
 import typer
 
 from cubelike.cli import commands
+from cubelike.cli.output import note, warnings_as_notes
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -22,8 +24,10 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 def main() -> None:
     """Run the command line."""
+    atexit.register(gc.freeze)  # the interpreter's last collections would add a third to a short run
     try:
-        app()
+        with warnings_as_notes():
+            app()
     except (ValueError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        note(f"Error: {error}")
         raise SystemExit(1) from None

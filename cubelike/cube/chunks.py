@@ -78,6 +78,8 @@ def lazy_map(
         range(len(dims) + 1),
         *(shared, None, along.size, None, given == "omega_k", None),
         *arguments,
+        align_arrays=False,
+        adjust_chunks=dict(enumerate(sizes.values(), 1)),
         new_axes={0: along.size},
         name=f"{name}-{token}",
         dtype=float,

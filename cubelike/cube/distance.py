@@ -1,8 +1,6 @@
 """Distance moduli over a grid."""
 
-import math
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 import xarray as xr
@@ -12,6 +10,7 @@ from cubelike.cube.chunks import lazy_map
 from cubelike.kernels.cells import Cells
 from cubelike.kernels.distances import MAX_REDSHIFT, Curves, Redshifts, baseline_modulus
 from cubelike.kernels.lanes import Floats, Integers
+from cubelike.statistics.options import check_h0
 
 _LAZY_ABOVE = 2**24  # values
 
@@ -60,11 +59,6 @@ def distance_modulus(
     mu = mu.transpose(..., dim) if np.ndim(z) else mu.squeeze(dim)
     mu.attrs = {"long_name": "distance modulus", "units": "mag", "h0": float(h0)}
     return mu if mu.size > _LAZY_ABOVE else mu.compute(scheduler="synchronous" if mu.size < 2**18 else None)
-
-
-def check_h0(h0: object) -> None:
-    if isinstance(h0, bool) or not isinstance(h0, Real) or not 1 < float(h0) < math.inf:
-        raise ValueError(f"h0 is {h0!r}; it must be the Hubble constant in km/s/Mpc, such as 70")
 
 
 def _redshifts(name: str, given: ArrayLike) -> Floats:

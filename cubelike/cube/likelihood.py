@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 
 from cubelike.catalog.sample import Sample, as_sample
 from cubelike.cube.chunks import Chunks, evaluate, lazy_map
-from cubelike.cube.distance import check_h0
 from cubelike.cube.parameters import as_grid, check_range, remainder
 from cubelike.kernels.cells import Cells
 from cubelike.kernels.distances import Curves, Redshifts
@@ -22,6 +21,7 @@ from cubelike.kernels.lanes import Floats
 from cubelike.probes.gaussian import Probe, is_users_own
 from cubelike.probes.registry import Probes, resolve_probes
 from cubelike.statistics.design import Design, Statistic
+from cubelike.statistics.options import Options, check_h0
 from cubelike.statistics.registry import STATISTICS, Statistics, resolve_statistics
 from cubelike.version import FORMAT_VERSION, __version__
 
@@ -34,7 +34,8 @@ def likelihood(
     h0: float | None = None,
     bins: int | Sequence[float] | None = None,
     probes: Probes = (),
-    dof: float = 4.0,
+    dof: float = Options.dof,
+    outlier_scale: float = Options.outlier_scale,
     chunks: Chunks = "auto",
 ) -> xr.DataArray:
     """Build the lazy cube of log-likelihoods.
@@ -60,6 +61,8 @@ def likelihood(
         CMB and BAO probes, by name or from `cubelike.probes`. They multiply every statistic.
     dof
         Degrees of freedom of ``student_t``.
+    outlier_scale
+        The extra scatter of a bad measurement in ``mixture``, in mag.
     chunks
         "auto", a size for every axis, or sizes by name. It never changes a value.
 
@@ -77,13 +80,14 @@ def likelihood(
     {'statistic': 2, 'omega_m': 101, 'w': 51}
     """
     grid = as_grid(grid)
-    return Likelihood(catalog, statistics=statistics, h0=h0, bins=bins, probes=probes, dof=dof).cube(
-        grid, chunks
-    )
+    options = {"h0": h0, "bins": bins, "dof": dof, "outlier_scale": outlier_scale}
+    return Likelihood(catalog, statistics=statistics, probes=probes, **options).cube(grid, chunks)
 
 
 class Likelihood:
-    """A catalogue and probes, reduced once, for use on many grids or points. Options are those of `likelihood`.
+    """A catalogue and probes, reduced once, for use on many grids or points.
+
+    The arguments are those of `likelihood`.
 
     Attributes
     ----------
@@ -98,20 +102,19 @@ class Likelihood:
         catalog: xr.Dataset | None,
         *,
         statistics: Statistics = None,
-        h0: float | None = None,
-        bins: int | Sequence[float] | None = None,
         probes: Probes = (),
-        dof: float = 4.0,
+        **options: Any,
     ) -> None:
+        chosen = Options(**options)
         sample = None if catalog is None else as_sample(catalog)
         self._makers = resolve_statistics(statistics, sample)
         self.statistics = tuple(self._makers)
-        self._probes, terms = resolve_probes(probes, h0)
+        self._probes, terms = resolve_probes(probes, chosen.h0)
         if sample is None and not terms:
             raise ValueError("there is neither a catalogue nor a probe; give at least one")
-        if h0 is not None:
-            _check_zero_point(sample, h0)
-        self.design = None if sample is None else Design(sample, h0=h0, bins=bins, dof=dof)
+        if chosen.h0 is not None:
+            check_zero_point(sample, chosen.h0)
+        self.design = None if sample is None else Design(sample, chosen)
         self._evaluator = _Evaluator(None, (), terms)
         self._take(sample)
 
@@ -200,7 +203,8 @@ class _Evaluator:
         return np.where(defined & (values < np.inf), values, -np.inf)
 
 
-def _check_zero_point(sample: Sample | None, h0: float) -> None:
+def check_zero_point(sample: Sample | None, h0: float) -> None:
+    """Refuse an ``h0`` that cannot fix the offset, and warn of one that is not the catalogue's own."""
     check_h0(h0)
     if sample is None:
         raise ValueError("h0 fixes the supernovae's offset, but there is no catalogue; leave h0 out")
@@ -242,10 +246,12 @@ def _catalog_attrs(sample: Sample) -> dict[str, Any]:
 
 
 def _option_attrs(design: Design, statistics: tuple[str, ...]) -> dict[str, Any]:
-    attrs: dict[str, Any] = {"h0": "marginalised" if design.h0 is None else float(design.h0)}
+    attrs: dict[str, Any] = {"h0": "marginalised" if design.options.h0 is None else float(design.options.h0)}
     if "binned_median" in statistics:
         attrs["bins"] = len(design.voters.sizes)
         attrs["bin_sizes"] = " ".join(map(str, design.voters.sizes))
     if "student_t" in statistics:
-        attrs["dof"] = float(design.dof)
+        attrs["dof"] = float(design.options.dof)
+    if "mixture" in statistics:
+        attrs["outlier_scale"] = float(design.options.outlier_scale)
     return attrs

@@ -64,12 +64,16 @@ def binary_exponent(x: Lanes) -> Lanes:
 
 
 @inline
+def mantissa(x: Lanes) -> Lanes:
+    """x/2^floor(log2 x)."""
+    return set_bits(keep_bits(x, _MANTISSA), _ONE_BITS)
+
+
+@inline
 def log(x: Lanes) -> Lanes:
     """ln x for x > 0. NaN and infinity give NaN."""
-    mantissa = set_bits(keep_bits(x, _MANTISSA), _ONE_BITS)
-    high = mantissa > math.sqrt(2.0)
-    pivot = where(high, 2.0, 1.0)
-    ratio = (mantissa - pivot) / (mantissa + pivot)
+    pivot = where(mantissa(x) > math.sqrt(2.0), 2.0, 1.0)
+    ratio = (mantissa(x) - pivot) / (mantissa(x) + pivot)
     whole = fma(binary_exponent(x) + (pivot - 1.0), LN2, x - x)
     return fma(ratio, polynomial(_ATANH_SERIES, ratio * ratio), whole)
 

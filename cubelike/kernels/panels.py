@@ -222,7 +222,9 @@ def fit_pieces(
             resolved = state[_ERROR, each] <= max(tolerance, state[_NOISE, each])
             if not math.isfinite(end_chi):
                 chi[job[each]], panel[each] = np.nan, 0
-            elif (is_curve and not (resolved and state[_CURVE_ERROR, each] <= _CURVE_TOLERANCE)) or (not resolved and panel[each] < 1 << _MAX_DEPTH):
+            elif (is_curve and not (resolved and state[_CURVE_ERROR, each] <= _CURVE_TOLERANCE)) or (
+                not resolved and panel[each] < 1 << _MAX_DEPTH
+            ):
                 panel[each] *= 2
             elif not careful[each] and lanes[CURVATURE, each] * end_chi**2 < -9:
                 # Near an antipode, D_M is a small difference. Start again; the new pieces replace the old.

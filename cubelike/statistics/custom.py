@@ -34,7 +34,7 @@ class Custom:
             )
         self.function, self.label = function, label
         self.rank = np.argsort(design.order)
-        self.observed = mu - baseline_modulus(sample.z, sample.z_hel, design.h0 or 70.0)
+        self.observed = mu - baseline_modulus(sample.z, sample.z_hel, design.options.h0 or 70.0)
         self.cost = 0.1 + len(mu) / 100
         if design.free_offset:
             self._require_offset_handled()

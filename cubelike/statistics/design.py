@@ -1,6 +1,6 @@
 """A catalogue and the options, arranged for the statistics: all that does not depend on the measured μ."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
@@ -9,6 +9,7 @@ import numpy as np
 from cubelike.catalog.sample import Sample
 from cubelike.kernels.distances import MAX_REDSHIFT, Curves, Redshifts, baseline_modulus
 from cubelike.kernels.lanes import Floats
+from cubelike.statistics.options import Options
 from cubelike.statistics.voters import Voters, redshift_order, voters
 
 Shared = TypeVar("Shared")
@@ -27,13 +28,11 @@ class Statistic(Protocol):
 class Design:
     """Rows in order of redshift, and a store for work that mocks and statistics share."""
 
-    def __init__(
-        self, sample: Sample, *, h0: float | None, bins: int | Sequence[float] | None, dof: float
-    ) -> None:
+    def __init__(self, sample: Sample, options: Options) -> None:
         if sample.z.max() > MAX_REDSHIFT:
             raise ValueError(f"the catalogue reaches z = {sample.z.max():g}; the limit is {MAX_REDSHIFT:g}")
-        self.sample, self.h0, self.bins, self.dof = sample, h0, bins, dof
-        self.free_offset = h0 is None
+        self.sample, self.options = sample, options
+        self.free_offset = options.h0 is None
         self.order = redshift_order(sample.z, sample.name)
         self.redshifts = Redshifts(sample.z[self.order])
         self._shared: dict[Callable[..., Any], Any] = {}
@@ -52,12 +51,12 @@ class Design:
         return self._curve(self.voters.merged(mu), self.voters.z, self.voters.z_hel)
 
     def _curve(self, mu: Floats, z: Floats, z_hel: Floats) -> Floats:
-        curve = mu - baseline_modulus(z, z_hel, self.h0 or 70.0)
+        curve = mu - baseline_modulus(z, z_hel, self.options.h0 or 70.0)
         return curve - np.median(curve) if self.free_offset else curve
 
     @cached_property
     def voters(self) -> Voters:
-        return voters(self.sample, self.bins)
+        return voters(self.sample, self.options.bins)
 
     @cached_property
     def voter_redshifts(self) -> Redshifts:

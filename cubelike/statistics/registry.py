@@ -5,7 +5,7 @@ from functools import partial
 
 from cubelike.catalog.sample import Sample
 from cubelike.kernels.lanes import Floats
-from cubelike.statistics import chi2, median
+from cubelike.statistics import chi2, heavy_tails, median, runs
 from cubelike.statistics.custom import Custom, ResidualFunction
 from cubelike.statistics.design import Design, Statistic
 
@@ -15,8 +15,12 @@ Statistics = str | ResidualFunction | Sequence[str | ResidualFunction] | Mapping
 STATISTICS: dict[str, Maker] = {
     "chi2": chi2.Chi2,
     "scaled_chi2": chi2.ScaledChi2,
+    "student_t": heavy_tails.StudentT,
+    "mixture": heavy_tails.Mixture,
     "median": median.median,
     "binned_median": median.binned_median,
+    "runs": runs.Runs,
+    "longest_run": runs.LongestRun,
 }
 
 

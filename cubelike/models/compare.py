@@ -131,7 +131,7 @@ def _weigh(target: Target, regions: Mapping[str, Region], *, seed: int = 0) -> x
     prior = prior_integral(model, tests, generator)
     if model.free:
         cloud, proposal = explore(target, generator)
-        integral = integrate(target, proposal, tests, generator)
+        integral = integrate(cloud, proposal, tests)
         tops = [climb(cloud, row) for row in range(len(integral.error))]
         best, heights = model.at(np.transpose([point for point, _ in tops])), [height for _, height in tops]
     else:

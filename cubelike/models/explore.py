@@ -7,32 +7,74 @@ from cubelike.models.proposal import Gaussian, Proposal
 from cubelike.reduce.layout import Floats
 
 _ROUND_SIZES = {1: 1024, 2: 4096, 3: 8192, 4: 8192, 5: 16384}
-_MAX_ROUNDS = 24
+_MAX_SCANS, _MAX_ROUNDS = 24, 24
+_MAX_RISE = 6  # of the power in a round: a ridge narrows slowly enough that its ends are not lost
 _FINAL_POWER = 0.8  # of the likelihood that the Gaussians follow: a little wider than the posterior
-_GOOD_EFFICIENCY = 0.2
+_PRIOR_SUFFICES = 0.2  # effective share of a scan's points
+_BARE, _HARMLESS = 3, 0.02  # posterior over proposal; what such places add to the weights' variance
+_MAX_PATCHES, _PATCH_GAUSSIANS, _PATCH_SHARE = 4, 6, 0.1
 _SCOUTS, _SCOUT_ROUNDS = 6, 6
 _CLIMBERS, _ELITE, _MAX_CLIMBS = 256, 24, 30
 
 
 def explore(target: Target, generator: np.random.Generator) -> tuple[Cloud, Proposal]:
     """Draw rounds of points, each from a proposal fitted to the earlier ones, until it fits them well."""
-    n = _ROUND_SIZES[len(target.model.free)]
-    cloud, proposal, efficiencies = Cloud(target, generator), target.prior, []
-    for round_number in range(_MAX_ROUNDS):
-        latest = cloud.extend(proposal, n)
-        scouted = round_number == 0 and _scout(cloud)
-        possible = np.isfinite(cloud.log_likelihood).any(1)
-        if not possible.any():
-            continue
-        powers = [_power(row, cloud.log_volume, n / 16) for row in cloud.log_likelihood[possible]]
-        if min(powers) == _FINAL_POWER and not scouted:
-            efficiencies.append(min(map(effective_size, latest[possible])) / n)
-            stalled = len(efficiencies) > 3 and efficiencies[-1] < 1.1 * efficiencies[-3]
-            if stalled or efficiencies[-1] > _GOOD_EFFICIENCY:
-                break
-        tempered = np.array(powers)[:, None] * cloud.log_likelihood[possible] + cloud.log_volume
-        proposal = proposal.following(cloud.points, normalised(tempered).mean(0), generator)
+    n, cloud = _ROUND_SIZES[len(target.model.free)], Cloud(target, generator)
+    for _ in range(_MAX_SCANS):
+        scan = cloud.extend(target.prior, n)
+        if np.isfinite(scan).any():
+            break
+    else:
+        return cloud, target.prior
+    if not _scout(cloud) and min(map(effective_size, scan)) > _PRIOR_SUFFICES * n:
+        return cloud, target.prior
+    powers = np.full(len(scan), np.inf)
+    for _ in range(_MAX_ROUNDS):
+        last = powers.min() == _FINAL_POWER
+        reachable = [_power(row, cloud.log_volume, n / 16) for row in cloud.log_likelihood]
+        powers = np.minimum(reachable, _MAX_RISE * powers)
+        proposal = target.prior.following(cloud.points, _tempered(cloud, powers), generator)
+        cloud.extend(proposal, n)
+        proposal = mend(cloud, proposal, n // 2, powers)
+        if last:
+            break
     return cloud, proposal
+
+
+def mend(cloud: Cloud, proposal: Proposal, n: int, powers: Floats | float = 1) -> Proposal:
+    """Add Gaussians where the posterior far exceeds the proposal, as at the thin end of a curved ridge.
+
+    Such places hold little probability but most of the error. Each patch is tried with `n` more points.
+    """
+    for _ in range(_MAX_PATCHES):
+        weights, excess = _excess(cloud, proposal, powers)
+        excess *= excess > _BARE
+        if weights @ excess < _HARMLESS:
+            break
+        weights *= np.sqrt(excess)
+        patch = proposal.following(
+            cloud.points, weights / weights.sum(), cloud.generator, most=_PATCH_GAUSSIANS
+        )
+        cloud.extend(patch, n)
+        patched = proposal.blended(patch, _PATCH_SHARE)
+        if np.dot(*_excess(cloud, patched, powers)) > np.dot(*_excess(cloud, proposal, powers)):
+            break
+        proposal = patched
+    return proposal
+
+
+def _excess(cloud: Cloud, proposal: Proposal, powers: Floats | float) -> tuple[Floats, Floats]:
+    """Return each point's weight, and the posterior over the proposal there. Their product is the variance."""
+    weights = _tempered(cloud, powers)
+    excess, heavy = np.zeros(len(weights)), weights > 1e-3 / len(weights)
+    excess[heavy] = (weights / np.exp(cloud.log_volume))[heavy] / proposal.over_prior(cloud.points[:, heavy])
+    return weights, excess
+
+
+def _tempered(cloud: Cloud, powers: Floats | float) -> Floats:
+    """Weigh the points by a power of the likelihood, giving each statistic an equal say."""
+    log_weights = np.reshape(powers, (-1, 1)) * cloud.log_likelihood + cloud.log_volume
+    return normalised(log_weights[np.isfinite(log_weights).any(1)]).mean(0)
 
 
 def climb(cloud: Cloud, statistic: int) -> tuple[Floats, float]:

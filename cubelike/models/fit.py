@@ -148,7 +148,7 @@ def _instability(cube: xr.DataArray, model: Model, log_weights: Floats) -> tuple
                 moves[row], _moves(full, thinned, _STABLE_EVIDENCE[n_free]) / (stride - 1)
             )
     # A spike or a lost mode can look stable, but then the evidence differs from that of the samples.
-    noise = 4 / np.sqrt([effective_size(row) for row in log_weights])
+    noise = 4 / np.sqrt([effective_size(row) for row in log_weights]) + _STABLE_EVIDENCE[n_free]
     missed = abs(full.log_evidence.values - np.logaddexp.reduce(log_weights, 1)) > noise
     coarse = (full.status == "unresolved").values.any(0) | missed.any()
     excess = np.full(n_free, 2.0) if moves.max() <= 1 and coarse.any() else moves.max(1)

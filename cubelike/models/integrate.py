@@ -8,8 +8,8 @@ import dask
 import numpy as np
 import xarray as xr
 
-from cubelike.models.cloud import Target
-from cubelike.models.explore import explore
+from cubelike.models.cloud import Cloud, Target
+from cubelike.models.explore import explore, mend
 from cubelike.models.model import Model, Region, holds
 from cubelike.models.proposal import Proposal
 from cubelike.reduce.layout import Floats
@@ -17,8 +17,10 @@ from cubelike.reduce.layout import Floats
 _REPLICATES = 16
 _SIGMAS = 4  # standard errors in a quoted error: exceeded once in 860 times with 16 replicates
 _TOLERANCES = {1: 0.001, 2: 0.003, 3: 0.03, 4: 0.03, 5: 0.05}
+_PRIOR_TOLERANCE = 0.002
 _FIRST_SIZE, _MAX_SIZE = 2**10, 2**18  # points in a replicate
-_TASK_SIZE = 2**17
+_MIN_PER_GAUSSIAN = 32
+_TASK_SIZE, _PATCH_SIZE = 2**17, 2**12
 
 
 @dataclass(frozen=True)
@@ -30,14 +32,17 @@ class Integral:
     shares: Floats
 
 
-def integrate(
-    target: Target, proposal: Proposal, regions: Sequence[Region], generator: np.random.Generator
-) -> Integral:
+def integrate(cloud: Cloud, proposal: Proposal, regions: Sequence[Region]) -> Integral:
     """Add points until ln Z, and each region's share of Z, are within the tolerance.
 
     The prior is normalised before its cut, which `prior_integral` measures.
     """
+    target, generator = cloud.target, cloud.generator
     tolerance, n = _TOLERANCES[len(target.model.free)], _FIRST_SIZE
+    if target.likelihood is None:  # points cost next to nothing
+        tolerance = min(tolerance, _PRIOR_TOLERANCE)
+    while n < _MIN_PER_GAUSSIAN * len(proposal.gaussians):
+        n *= 2
     while True:
         per_task = min(max(_TASK_SIZE // n, 1), _REPLICATES // 4)
         task = dask.delayed(partial(_replicates, target, proposal.allotted(n), regions, n, per_task))
@@ -46,7 +51,10 @@ def integrate(
         excess = max(integral.error.max(), share_error) / tolerance
         if excess <= 1 or n == _MAX_SIZE:
             return integral
-        n = min(n * 2 ** int(np.clip(np.ceil(1.5 * np.log2(excess)), 1, 4)), _MAX_SIZE)
+        n = min(n * 2 ** int(np.clip(np.ceil(1.5 * np.log2(excess)), 1, 3)), _MAX_SIZE)
+        if proposal.gaussians:  # more points may show places that the search left bare
+            cloud.extend(proposal, min(2 * n, _TASK_SIZE))
+            proposal = mend(cloud, proposal, _PATCH_SIZE)
 
 
 def prior_integral(model: Model, regions: Sequence[Region], generator: np.random.Generator) -> Integral:
@@ -55,7 +63,7 @@ def prior_integral(model: Model, regions: Sequence[Region], generator: np.random
         return Integral(np.zeros(1), np.zeros(1), np.empty((1, 0)))
     target = Target(model)
     if model.free:
-        integral = integrate(target, explore(target, generator)[1], regions, generator)
+        integral = integrate(*explore(target, generator), regions)
     else:
         integral = at_point(target, regions)
     if integral.log_value[0] == -np.inf:

@@ -5,7 +5,7 @@ parameter with a log prior is replaced by its logarithm.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -80,14 +80,16 @@ class Proposal:
         pairs = zip(self.shapes, mapped, strict=True)
         return np.array([np.exp(row) if isinstance(shape, Logarithmic) else row for shape, row in pairs])
 
-    def following(self, points: Floats, weights: Floats, generator: np.random.Generator) -> "Proposal":
-        """Make a proposal that follows weighted points."""
+    def following(
+        self, points: Floats, weights: Floats, generator: np.random.Generator, most: int = 32
+    ) -> "Proposal":
+        """Make a proposal that follows weighted points, with `most` Gaussians at most and their wide copies."""
         n_free, effective = len(self.shapes), 1 / (weights**2).sum()
         marks = (np.arange(4096) + generator.random()) / 4096
         chosen, counts = np.unique(np.searchsorted(weights.cumsum()[:-1], marks), return_counts=True)
         quartiles = self.mapped(np.array([shape.quantile(np.array([0.25, 0.75])) for shape in self.shapes]))
         blur = np.ptp(quartiles, axis=1) * (0.03 if effective < 3 * n_free else 1e-8)
-        n_gaussians = int(np.clip(effective / (25 * n_free), 1, min(4 * n_free**2, 24)))
+        n_gaussians = int(np.clip(effective / (25 * n_free), 1, min(4 * n_free**2, most)))
         fitted = _fit_mixture(self.mapped(points[:, chosen]), counts / counts.sum(), n_gaussians, blur)
         shares = (1 - _PRIOR_SHARE - _WIDE_SHARE, _WIDE_SHARE)
         copies = zip(shares, _WIDENING, strict=True)
@@ -95,6 +97,13 @@ class Proposal:
             Gaussian(one.share * part, one.mean, one.root * by) for part, by in copies for one in fitted
         ]
         return Proposal(self.shapes, gaussians)
+
+    def blended(self, other: "Proposal", share: float) -> "Proposal":
+        """Give a share of the points to another proposal."""
+        parts = (self, 1 - share), (other, share)
+        return Proposal(
+            self.shapes, [replace(one, share=one.share * by) for own, by in parts for one in own.gaussians]
+        )
 
 
 def lattice(n_dims: int, n: int, replicates: int, generator: np.random.Generator) -> Floats:

@@ -78,6 +78,15 @@ def test_fit_and_compare_agree_with_brute_force_on_43_supernovae(model, ranges, 
     assert (abs(found - exact) < 0.02 * width).all()
 
 
+def test_the_thin_curved_end_of_the_cmb_ridge_counts():
+    """Below Ωm = 0.03 the ridge is 0.0003 wide and bends away, yet holds 1% of the evidence."""
+    grid = cl.grid(omega_m=np.geomspace(0.01, 1, 100), omega_k=(-0.25, 0.06, 1500))
+    cube = cl.likelihood(None, grid, probes=["planck2018"])
+    exact = np.log(np.exp(cube).integrate(["omega_m", "omega_k"]) / (0.99 * 3))
+    odds = cl.compare(None, ["lcdm"], probes=["planck2018"])
+    assert abs(odds.log_evidence.item() - float(exact[0])) < odds.log_evidence_error.item() < 0.005
+
+
 def test_desi_planck_and_pantheon_plus_in_flat_w0wa(data_folder):
     post = cl.fit(
         cl.load_catalog("pantheon+"), "flat-w0wa", statistics=["chi2"], probes=["desi-dr2", "planck2018"]

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import dask
 import xarray as xr
+from distributed import get_client
 
 import cubelike as cl
 from cubelike.cli.output import table
@@ -54,8 +55,6 @@ def workers(cube: xr.DataArray, small: xr.DataArray, repeats: int) -> list[Row]:
         with dask.config.set(num_workers=count):
             threads.append(best_time(lambda: bare(cube), repeats))
         with SchedulerOptions(workers=count).connected():
-            from distributed import get_client
-
             get_client().run(lambda: small.compute(scheduler="synchronous").shape)  # loads the kernels
             processes.append(best_time(lambda: bare(cube), repeats))
     return [

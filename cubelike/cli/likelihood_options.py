@@ -48,6 +48,9 @@ class LikelihoodOptions(CatalogOptions):
         _option("--bins", "N|EDGES", "For binned_median: a number, or redshift edges with commas."),
     ] = None
     dof: Annotated[float | None, _option("--student-dof", "NU", "Degrees of freedom of student_t.")] = None
+    outlier_scale: Annotated[
+        float | None, _option("--outlier-scale", "MAG", "Width of the outliers in mixture.")
+    ] = None
 
     def loaded(self) -> "xr.Dataset | None":
         """Load the catalogue, which is None for the probes alone."""
@@ -62,7 +65,8 @@ class LikelihoodOptions(CatalogOptions):
     def keywords(self) -> dict[str, Any]:
         """Return the keywords of `cubelike.likelihood` that were given."""
         statistics = [name.replace("-", "_") for name in self.statistics] if self.statistics else None
-        given = {"statistics": statistics, "probes": self.probes or None, "h0": self.h0, "dof": self.dof}
+        given = {"statistics": statistics, "probes": self.probes or None, "h0": self.h0}
+        given |= {"dof": self.dof, "outlier_scale": self.outlier_scale}
         given["bins"] = None if self.bins is None else _bins(self.bins)
         return {name: value for name, value in given.items() if value is not None}
 

@@ -1,6 +1,7 @@
 """Where a command computes: on this machine's threads, on local processes or on a cluster."""
 
 import logging
+import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -46,7 +47,9 @@ class SchedulerOptions:
         with ExitStack() as stack:
             address = self.scheduler if self.workers is None else stack.enter_context(_start(self.workers))
             client = stack.enter_context(_join(address))
-            if not client.nthreads():
+            if self.workers is not None:
+                client.run(_ignore_ctrl_c)
+            elif not client.nthreads():
                 note("The cluster has no workers yet; waiting for them")
             try:
                 yield
@@ -71,6 +74,11 @@ def _start(workers: int) -> Any:
         scheduler_kwargs={"dashboard": False},
         silence_logs=logging.ERROR,
     )
+
+
+def _ignore_ctrl_c() -> None:
+    """A terminal interrupts the workers too, and each would print a traceback. This process stops them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _join(address: Any) -> Any:

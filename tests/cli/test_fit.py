@@ -85,6 +85,14 @@ def test_likelihood_and_catalogue_options_reach_the_cube(command):
     xr.testing.assert_equal(cl.open_cube("c.nc"), expected)
 
 
+def test_options_of_the_robust_statistics_reach_the_cube(command):
+    options = "--statistic student_t --student-dof 7 --statistic mixture --outlier-scale 0.6"
+    assert command(f"fit riess1998 --omega-m 0:1:5 {options} -o c.nc").code == 0
+    saved = cl.open_cube("c.nc")
+    options = {"statistics": ["student_t", "mixture"], "dof": 7, "outlier_scale": 0.6}
+    xr.testing.assert_equal(saved, cl.likelihood(cl.load_catalog("riess1998"), saved, **options))
+
+
 def test_probes_alone(command):
     result = command("fit none --probe shift=1.725:0.018 --omega-m 0.1:0.6:201 --json").json
     cube = cl.likelihood(None, cl.grid(omega_m=(0.1, 0.6, 201)), probes=["wmap7-shift"])

@@ -77,20 +77,21 @@ def test_a_scheduler_that_does_not_answer(command, monkeypatch):
         command(f"{FIT} --scheduler 127.0.0.1:{deaf.getsockname()[1]}").refused("no dask scheduler answers")
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_the_same_command_resumes(command, stop):
+@pytest.mark.parametrize(("stop", "options"), [(signal.SIGKILL, ""), (signal.SIGINT, "--workers 1")])
+def test_the_same_command_resumes(command, stop, options):
     line = "fit perlmutter1999 --omega-m 0:1:201 --omega-lambda 0:1:201 --w -2:0:61 -o cube.nc"
     Path("cube.nc").write_text("earlier")
     process = subprocess.Popen(
-        [*PROGRAM, *line.split()],
+        [*PROGRAM, *line.split(), *options.split()],
         stderr=subprocess.PIPE,
+        start_new_session=True,
         env=os.environ | {"DASK_NUM_WORKERS": "1"},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # background jobs ignore it
     )
     journal = Path("cube.nc.journal")
     while process.poll() is None and not (journal.exists() and journal.read_bytes().partition(b"\n")[2]):
         time.sleep(0.002)
-    process.send_signal(stop)
+    os.killpg(process.pid, stop)  # the whole job, as a terminal does
     _, err = process.communicate()
     assert process.returncode != 0
     assert b"Traceback" not in err

@@ -90,6 +90,39 @@ def test_anything_else_starts_afresh(path, change):
     assert blocks_to_finish(path, change) == 10
 
 
+def real_cube(shift=0.0, top=1.0, **options):
+    catalog = cl.load_catalog("riess1998")
+    catalog = catalog.assign(mu=catalog.mu + shift * (catalog.z > 0.9))
+    defaults = {
+        "statistics": ["binned_median", "student_t"],
+        "bins": [0, 0.2, 2],
+        "probes": ["shift=1.7:0.1"],
+    }
+    return cl.likelihood(catalog, cl.grid(omega_m=(0.1, top, 12)), chunks=2, **defaults | options)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {},
+        {"shift": 1e-9},
+        {"top": 1.1},
+        {"bins": [0, 0.45, 2]},
+        {"h0": 65.2},
+        {"dof": 5},
+        {"probes": ["shift=1.7:0.1000001"]},
+    ],
+    ids=str,
+)
+def test_a_likelihood_resumes_only_with_the_same_data_grid_and_options(path, change):
+    with pytest.raises(ZeroDivisionError):
+        cl.save(real_cube(), path, progress=lambda done, _: 1 / (done - 3))
+    reports = []
+    cl.save(real_cube(**change), path, progress=lambda done, _: reports.append(done))
+    assert reports[0] == (0 if change else 3)
+    xr.testing.assert_identical(cl.open_cube(path), real_cube(**change))
+
+
 def test_another_command_line_resumes(path):
     interrupt(path)
     assert blocks_to_finish(path, lambda cube: cube.assign_attrs(history="with --workers 2")) == 6

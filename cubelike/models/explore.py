@@ -64,7 +64,7 @@ def mend(cloud: Cloud, proposal: Proposal, n: int, powers: Floats | float = 1) -
 
 
 def _excess(cloud: Cloud, proposal: Proposal, powers: Floats | float) -> tuple[Floats, Floats]:
-    """Return each point's weight, and the posterior over the proposal there. Their product is the variance."""
+    """Return the points' weights, and the posterior over the proposal at each."""
     weights = _tempered(cloud, powers)
     excess, heavy = np.zeros(len(weights)), weights > 1e-3 / len(weights)
     excess[heavy] = (weights / np.exp(cloud.log_volume))[heavy] / proposal.over_prior(cloud.points[:, heavy])

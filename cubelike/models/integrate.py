@@ -62,10 +62,7 @@ def prior_integral(model: Model, regions: Sequence[Region], generator: np.random
     if model.where is None and not regions:
         return Integral(np.zeros(1), np.zeros(1), np.empty((1, 0)))
     target = Target(model)
-    if model.free:
-        integral = integrate(*explore(target, generator), regions)
-    else:
-        integral = at_point(target, regions)
+    integral = integrate(*explore(target, generator), regions) if model.free else at_point(target, regions)
     if integral.log_value[0] == -np.inf:
         raise ValueError(f"where leaves nothing of model {model.name!r}; loosen it, or change the ranges")
     return integral

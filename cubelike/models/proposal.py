@@ -83,7 +83,7 @@ class Proposal:
     def following(
         self, points: Floats, weights: Floats, generator: np.random.Generator, most: int = 32
     ) -> "Proposal":
-        """Make a proposal that follows weighted points, with `most` Gaussians at most and their wide copies."""
+        """Follow weighted points with up to `most` Gaussians, and a wide copy of each."""
         n_free, effective = len(self.shapes), 1 / (weights**2).sum()
         marks = (np.arange(4096) + generator.random()) / 4096
         chosen, counts = np.unique(np.searchsorted(weights.cumsum()[:-1], marks), return_counts=True)

@@ -148,3 +148,5 @@ def _fingerprint(array: xr.DataArray) -> str:
 def _require_array(array: object, kind: str, maker: str) -> None:
     if not isinstance(array, xr.DataArray):
         raise ValueError(f"expected a {kind}, as {maker} returns, but got a {type(array).__name__}")
+    if array.name == "p_value":
+        raise ValueError(f"these are p-values, not a {kind}; use cubelike.confidence_region")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 import xarray as xr
@@ -14,7 +15,7 @@ from cubelike.reduce.stream import Sums, View, computed, sweep
 Marginals = dict[tuple[str, ...], xr.DataArray]
 """Densities in memory, by their axes in the order of a cube."""
 
-_MAX_PLANE = 1100  # nodes along each side of the largest two-axis marginal that is kept whole
+_MAX_SIDE = 1100  # of a square that holds as many cells as all the two-axis marginals may
 
 
 def gather(
@@ -30,11 +31,13 @@ def gather(
 
 
 def _view(cube: xr.DataArray, names: Sequence[str]) -> View:
-    """Describe a marginal. A plane too large to hold, which no plot could show either, is binned."""
+    """Describe a marginal. Planes too large to hold, which no plot could show either, are binned."""
     axes = layout.axes_of(cube)
-    if len(names) < 2 or math.prod(cube.sizes[name] for name in names) <= _MAX_PLANE**2:
+    areas = [cube.sizes[first] * cube.sizes[second] for first, second in combinations(axes, 2)]
+    if len(names) < 2 or sum(areas) <= _MAX_SIDE**2:
         return view_of(axes, names)
-    return tuple(math.ceil(cube.sizes[name] / _MAX_PLANE) if name in names else 0 for name in axes)
+    side = _MAX_SIDE if len(areas) == 1 else _MAX_SIDE // 2
+    return tuple(math.ceil(cube.sizes[name] / side) if name in names else 0 for name in axes)
 
 
 def _labelled(sums: Sums, view: View, cube: xr.DataArray, factors: Factors | None) -> xr.DataArray:

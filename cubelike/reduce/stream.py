@@ -23,7 +23,6 @@ View = tuple[int, ...]
 """A marginal, as a number for each axis: 0 integrates it out, 1 keeps it, n sums its cells n at a time."""
 
 _PIECE = 2**19  # values reduced at once, so that temporaries stay in the processor's cache
-_FAN_IN = 4
 _UNDERFLOW = -700.0  # exp is many times slower below this, where its result is 1e-304 of the peak
 
 
@@ -148,22 +147,32 @@ def _chunked_like(factor: Any, values: da.Array) -> da.Array:
 
 
 def _reduce_chunks(values: da.Array, n_axes: int, factors: list[da.Array], plan: Plan) -> Delayed:
-    """Build the graph: a task for each chunk, and a tree that merges them."""
+    """Build the graph: a task for each chunk, and a tree that merges them.
+
+    Each box is halved across its longest side, so the sums that wait at each level shrink geometrically.
+    """
     name = f"reduce-{dask.base.tokenize(values, n_axes, factors, plan)}"
     starts = [np.cumsum((0, *sizes)).tolist() for sizes in values.chunks]
     graph: dict[Any, Any] = {f"plan-{name}": plan}
-    keys = []
-    for index in np.ndindex(values.numblocks):
-        start = [along[i] for along, i in zip(starts, index, strict=True)][values.ndim - n_axes :]
+
+    def add(box: list[range]) -> tuple:
+        index = [span.start for span in box]
+        lengths = [
+            (at[span.stop] - at[span.start]) * (len(span) > 1) for at, span in zip(starts, box, strict=True)
+        ]
+        if any(lengths):
+            axis, key = lengths.index(max(lengths)), (f"merge-{name}", *index, *map(len, box))
+            halves = box[axis][: len(box[axis]) // 2], box[axis][len(box[axis]) // 2 :]
+            graph[key] = (_merge, [add([*box[:axis], half, *box[axis + 1 :]]) for half in halves])
+            return key
+        start = [at[i] for at, i in zip(starts, index, strict=True)][values.ndim - n_axes :]
         blocks = [(factor.name, *(np.array(index) % factor.numblocks).tolist()) for factor in factors]
-        keys.append((name, *index))
-        graph[keys[-1]] = (_reduce_chunk, (values.name, *index), start, blocks, f"plan-{name}")
-    while len(keys) > 1:
-        groups = [keys[first : first + _FAN_IN] for first in range(0, len(keys), _FAN_IN)]
-        keys = [(f"merge-{name}", len(groups), number) for number in range(len(groups))]
-        graph |= {key: (_merge, group) for key, group in zip(keys, groups, strict=True)}
+        graph[name, *index] = (_reduce_chunk, (values.name, *index), start, blocks, f"plan-{name}")
+        return (name, *index)
+
+    root = add([range(count) for count in values.numblocks])
     inputs: list[Any] = [values, *factors]
-    return Delayed(keys[0], HighLevelGraph.from_collections(name, graph, inputs), layer=name)
+    return Delayed(root, HighLevelGraph.from_collections(name, graph, inputs), layer=name)
 
 
 def _reduce_chunk(values: Floats, start: list[int], own_factors: list[Floats], plan: Plan) -> Sums:

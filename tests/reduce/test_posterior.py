@@ -129,6 +129,7 @@ POINTS = xr.DataArray([0.0, 1], {"omega_m": ("point", [0.2, 0.3])}, "point")
         (lambda: cl.marginal(CUBE, "w"), "log-likelihood, not a density"),
         (lambda: cl.interval(CUBE.rename("mine"), "w"), "not negative"),
         (lambda: cl.posterior(cl.posterior(CUBE)), "this is a posterior"),
+        (lambda: cl.posterior(CUBE.rename("p_value")), "these are p-values"),
         (lambda: cl.posterior(POINTS), "scattered points"),
         (lambda: cl.posterior(GRID), "got a Dataset"),
         (lambda: cl.posterior(CUBE.where(CUBE.w < -1, np.inf)), r"\+inf"),

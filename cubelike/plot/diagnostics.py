@@ -12,6 +12,7 @@ from cubelike.plot.style import (
     BLUE,
     VERBATIM,
     VERMILION,
+    Entries,
     add_legend,
     label_axes,
     look_of,
@@ -81,7 +82,8 @@ def _pulls(ax: Axes, found: xr.Dataset) -> None:
     reach = min(1.1 * abs(pulls).max(), 8 * np.quantile(abs(pulls), 0.75))
     counts, edges = np.histogram(pulls, int(np.clip(2 * np.sqrt(len(pulls)), 8, 50)), (-reach, reach))
     ax.stairs(counts, edges, fill=True, color="0.8")
-    x, entries = np.linspace(-reach, reach, 301), []
+    x = np.linspace(-reach, reach, 301)
+    entries: Entries = []
     for index, (label, name) in enumerate(LAWS.items()):
         fit = found.sel(law=label)
         law = getattr(stats, name)
@@ -90,7 +92,7 @@ def _pulls(ax: Axes, found: xr.Dataset) -> None:
         )
         (line,) = ax.plot(x, density * len(pulls) * (edges[1] - edges[0]), **_line(index))
         entries.append((f"{label}: {fit.pull_delta_aic:.0f}", line))
-    outside = f" ({len(pulls) - counts.sum():,} outside the frame)" * (counts.sum() < len(pulls))
+    outside = f" ({len(pulls) - counts.sum():,} outside the frame)" * bool(counts.sum() < len(pulls))
     ax.set(yscale="log", xlabel="pull" + outside, ylabel="supernovae")
     ax.set_ylim(0.5, 2 * counts.max() * (4 * counts.max()) ** 0.35)  # room for the legend
     add_legend(ax, entries, loc="upper center", ncols=2, fontsize="x-small")
@@ -122,13 +124,12 @@ def _signs(ax: Axes, found: xr.Dataset) -> None:
     for name, chance in zip(found.grouping.values, found.sign_p_value.values, strict=True):
         part = _largest(found.isel(group=found.grouped_by.values == name), "sign_count", MAX_ROWS // 2)
         ax.text(
-            0.02,
+            0.04,
             len(labels),
             f"{name}: p = {chance:.2g}",
             transform=ax.get_yaxis_transform(),
             va="center",
             size="small",
-            backgroundcolor="white",
         )
         sigma = part.sign_sigma.values
         ax.barh(
@@ -144,10 +145,13 @@ def _signs(ax: Axes, found: xr.Dataset) -> None:
 def _bins(ax: Axes, found: xr.Dataset) -> None:
     counts, (lower, median, upper) = found["bins"].values, found.interval_by_bins.values.T
     colours = np.where(counts == found.attrs["bins"], "black", "0.55")
-    ax.vlines(counts, lower, upper, colours)
+    ax.vlines(counts, lower, upper, colours.tolist())
     ax.scatter(counts, median, 16, colours)
     ax.set(xscale="log", xlabel="bins (black: in use)")
-    ax.set_xticks(counts, counts.astype(str), fontsize="x-small")
+    crowded = abs(np.log(counts / found.attrs["bins"])) < 0.25
+    ax.set_xticks(
+        counts, np.where(crowded & (colours != "black"), "", counts.astype(str)), fontsize="x-small"
+    )
     ax.xaxis.set_minor_locator(NullLocator())
     label_axes(ax, y=found.parameter.item())
     ax.set_title("binned_median against the number of bins", **_SMALL)
@@ -175,7 +179,8 @@ def _surveys(ax: Axes, found: xr.Dataset) -> None:
 
 
 def _shift(ax: Axes, found: xr.Dataset) -> None:
-    entries, now = [], found.log_odds.values
+    entries: Entries = []
+    now = found.log_odds.values
     for index, name in enumerate(found.statistic.values):
         (line,) = ax.plot(found["shift"], found.log_odds_by_shift[index], **_line(index))
         ax.plot(

@@ -7,6 +7,7 @@ import xarray as xr
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from cubelike.catalog.sample import check_layout
 from cubelike.cube.likelihood import Likelihood
 from cubelike.cube.parameters import PARAMETERS
 from cubelike.models.builtin import as_model
@@ -14,7 +15,7 @@ from cubelike.models.model import Model
 from cubelike.reduce.layout import Floats, require_level
 from cubelike.robustness.mocks import in_words, true_moduli, true_values
 from cubelike.robustness.residuals import Residuals, error_correlation, pull_laws, sign_balance
-from cubelike.robustness.results import fit_attrs, labelled
+from cubelike.robustness.results import design_of, fit_attrs, labelled
 from cubelike.robustness.sensitivity import (
     Fitter,
     by_bins,
@@ -66,7 +67,8 @@ def check(
         ``interval``, the result itself; ``pull_*`` over ``law``; ``sign_*`` over ``group`` and
         ``grouping``; ``spearman*`` over ``subset``; ``interval_by_bins``; ``interval_without`` and
         ``move_without`` over ``survey``, if there are two or more; and ``log_odds``, ``shift_to_even`` and
-        ``shift_to_reverse`` (NaN if no shift in ``log_odds_by_shift`` does). `plot.diagnostic_panels` draws it.
+        ``shift_to_reverse`` (NaN if no shift in ``log_odds_by_shift`` does).
+        `cubelike.plot.diagnostic_panels` draws it.
 
     Examples
     --------
@@ -77,8 +79,10 @@ def check(
     """
     require_level(level)
     fitter, rival = Fitter(as_model(model), level, likelihood_options), _rival(as_model(model), rival)
-    likelihood = Likelihood(catalog, **likelihood_options)
-    design, surveys = _design(likelihood, distant), _surveys(catalog, survey)
+    check_layout(catalog)
+    likelihood, surveys = Likelihood(catalog, **likelihood_options), _surveys(catalog, survey)
+    design = design_of(likelihood)
+    _require_suitable(design, distant)
     with threadpool_limits(1):  # dask supplies the threads
         points = seeded_points(likelihood, fitter.model)
         whole, best = fitter.bounds(points), _completed(fitter.model, points.best(), design)
@@ -120,9 +124,7 @@ def _rival(model: Model, given: Model | str | None) -> Model:
     return rival
 
 
-def _design(likelihood: Likelihood, distant: float) -> Design:
-    if (design := likelihood.design) is None:
-        raise ValueError("check looks at supernovae, but there is no catalogue; give one")
+def _require_suitable(design: Design, distant: float) -> None:
     design.require_supernovae("check")
     z = design.voters.z
     if len(z) < FEWEST_VOTERS:
@@ -131,12 +133,11 @@ def _design(likelihood: Likelihood, distant: float) -> Design:
         )
     if not 0 <= distant < z[-1] or (design.free_offset and distant < z[0]):
         raise ValueError(
-            f"distant is {distant:g}, but {design.label} runs from z = {z[0]:g} to {z[-1]:g}; give a redshift "
-            "between them (--distant)"
+            f"distant is {distant:g}, but {design.label} runs from z = {z[0]:g} to {z[-1]:g}; give a "
+            "redshift between them (--distant)"
             + ", since a free offset absorbs a shift of all"
             * (0 <= distant < z[0])
         )
-    return design
 
 
 def _surveys(catalog: xr.Dataset, column: str | None) -> NDArray[np.str_] | None:
@@ -158,4 +159,7 @@ def _surveys(catalog: xr.Dataset, column: str | None) -> NDArray[np.str_] | None
 
 def _completed(model: Model, points: Floats, design: Design) -> list[dict[str, float]]:
     """Turn rows of a model's free parameters into all six, and h0."""
-    return [true_values(model.fixed | dict(zip(model.free, row, strict=True)), design.h0) for row in points]
+    return [
+        true_values(model.fixed | dict(zip(model.free, row, strict=True)), design.options.h0)
+        for row in points
+    ]

@@ -2,16 +2,16 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import dask
 import numpy as np
 import xarray as xr
 from threadpoolctl import threadpool_limits
 
-from cubelike.catalog.sample import as_sample
+from cubelike.catalog.sample import Sample, as_sample
 from cubelike.cube.likelihood import Likelihood
 from cubelike.models.builtin import as_model
 from cubelike.models.cloud import Target
@@ -19,12 +19,14 @@ from cubelike.models.model import Model
 from cubelike.reduce.layout import Floats
 from cubelike.robustness.mocks import Truth, as_mock, in_words, true_moduli, true_values
 from cubelike.robustness.noise import Noise, seeded
-from cubelike.robustness.points import posterior_points
-from cubelike.robustness.results import LEVELS, as_levels, fit_attrs, labelled
+from cubelike.robustness.points import Net, posterior_points
+from cubelike.robustness.results import LEVELS, as_levels, design_of, fit_attrs, labelled
 
 MAX_MOCKS = 1_000_000
 _BATCH = 20  # mocks in a task
+_PILOTS = 6
 _PRIOR_TRIES = 10_000
+_STAND_IN = {"omega_m": 1}  # sets the likelihood up when each mock has a truth of its own
 
 
 def coverage(
@@ -36,6 +38,7 @@ def coverage(
     seed: int = 0,
     noise: str = "gaussian",
     levels: float | Sequence[float] = LEVELS,
+    drawn_from: xr.Dataset | None = None,
     **likelihood_options: Any,
 ) -> xr.Dataset:
     """Fit many mocks of a catalogue, and measure each statistic's bias, width and coverage.
@@ -58,6 +61,9 @@ def coverage(
         Mock number k is ``mock_catalog(catalog, truth, seed=[seed, k], noise=noise)``.
     levels
         The probability that each interval claims.
+    drawn_from
+        The same rows with the errors that the mocks really have, if the fit is to assume wrong ones: say,
+        the catalogue with its covariance, when `catalog` has none.
     **likelihood_options
         As for `likelihood`, but no probes.
 
@@ -80,15 +86,16 @@ def coverage(
     _check_request(model, mocks, seed, likelihood_options)
     sample, drawn = as_sample(catalog), isinstance(truth, str) and truth == "prior"
     h0 = likelihood_options.get("h0") or sample.attrs.get("h0")
-    values = true_values({"omega_m": 1} if isinstance(truth, str) and drawn else truth, h0)  # type: ignore[arg-type]
+    values = true_values(_STAND_IN if drawn else cast(Truth, truth), h0)
     point = None if drawn else _within_prior(model, values)
-    errors = Noise.of(sample, noise)
+    errors = Noise.of(sample if drawn_from is None else _same_rows(sample, drawn_from), noise)
     words = f"{'drawn from the prior' if drawn else in_words(values)}; noise {errors}; seed {seed}"
+    words += "; errors other than those fitted with" * (drawn_from is not None)
     mu = true_moduli(sample, values)
     likelihood = Likelihood(as_mock(catalog, values["h0"], words).assign(mu=("sn", mu)), **likelihood_options)
     probabilities = np.r_[0.5, 0.1585, 0.8415, (1 - wanted) / 2, (1 + wanted) / 2]
     trial = _Trial(likelihood, model, errors, seed, probabilities, values["h0"], point, mu)
-    shared = dask.delayed(trial, traverse=False)
+    shared = dask.delayed(trial.with_net(), traverse=False)
     tasks = [shared.run(first, min(first + _BATCH, mocks)) for first in range(0, mocks, _BATCH)]
     with threadpool_limits(1), warnings.catch_warnings():  # dask supplies the threads
         warnings.filterwarnings("ignore", "Sending large graph")  # the covariance, which travels once
@@ -111,6 +118,15 @@ class _Trial:
     h0: float
     point: Floats | None  # the truth's free parameters, or None to draw them
     mu: Floats
+    net: Net | None = None
+
+    def with_net(self) -> "_Trial":
+        """Share one set of points between the mocks, where a search for each would be slow."""
+        if self.point is None or len(self.point) == 1:
+            return self
+        generator = seeded([self.seed, MAX_MOCKS])
+        pilots = [self.likelihood.with_mu(self.mu + self.noise.draw(generator)) for _ in range(_PILOTS)]
+        return replace(self, net=Net.around(pilots, self.model, generator))
 
     def run(self, first: int, stop: int) -> tuple[Floats, Floats]:
         """Return the truths, and quantiles over (mock, statistic, parameter, probability)."""
@@ -119,14 +135,14 @@ class _Trial:
             generator = seeded([self.seed, number])
             errors = self.noise.draw(generator)
             point, mu = self._from_prior(generator) if self.point is None else (self.point, self.mu)
-            points = posterior_points(self.likelihood.with_mu(mu + errors), self.model, generator)
+            mock = self.likelihood.with_mu(mu + errors)
+            points = (self.net and self.net.catch(mock)) or posterior_points(mock, self.model, generator)
             truths.append(point)
             quantiles.append(points.quantiles(self.probabilities))
         return np.array(truths), np.array(quantiles)
 
     def _from_prior(self, generator: np.random.Generator) -> tuple[Floats, Floats]:
-        model, design = self.model, self.likelihood.design
-        assert design is not None
+        model, design = self.model, design_of(self.likelihood)
         for _ in range(_PRIOR_TRIES):
             point = np.array([shape.quantile(generator.random(1)) for shape in model.shapes.values()])
             values = model.fixed | dict(zip(model.free, point[:, 0], strict=True))
@@ -147,6 +163,14 @@ def _check_request(model: Model, mocks: int, seed: int, likelihood_options: dict
             "coverage simulates only the supernovae, and a probe's real measurement would pull every mock "
             "the same way; leave the probes out"
         )
+
+
+def _same_rows(sample: Sample, other: xr.Dataset) -> Sample:
+    if not np.array_equal((source := as_sample(other)).z, sample.z):
+        raise ValueError(
+            "drawn_from has other redshifts than the catalogue; give both the same cuts and order"
+        )
+    return source
 
 
 def _within_prior(model: Model, values: dict[str, float]) -> Floats:

@@ -14,7 +14,7 @@ from cubelike.reduce import layout
 from cubelike.reduce.layout import Floats
 from cubelike.reduce.status import status_of
 from cubelike.robustness.null_law import NullLaw, null_law
-from cubelike.robustness.results import LEVELS, as_levels, labelled
+from cubelike.robustness.results import LEVELS, as_levels, design_of, labelled
 
 EXACT_STATISTICS = ("median", "binned_median")
 
@@ -65,9 +65,9 @@ def p_value(
     names = [statistics] if isinstance(statistics, str) else list(statistics)
     _require_fair_coins(names, h0, probes)
     likelihood = Likelihood(catalog, statistics=names, h0=h0, bins=bins)
-    assert likelihood.design is not None
-    likelihood.design.require_independence("an exact p-value")
-    sizes = likelihood.design.voters.sizes
+    design = design_of(likelihood)
+    design.require_independence("an exact p-value")
+    sizes = design.voters.sizes
     laws = [null_law(sizes.sum(keepdims=True) if name == "median" else sizes) for name in names]
     cube = likelihood.cube(grid, chunks)
     token = dask.base.tokenize(cube.data.name)  # the cube's name covers the bins
@@ -80,7 +80,7 @@ def p_value(
 
 
 def confidence_region(p: xr.DataArray, *keep: str, levels: float | Sequence[float] = LEVELS) -> xr.Dataset:
-    """Find the cells that the signs do not reject: a region that holds the truth at least `level` of the time.
+    """Find the cells that the signs do not reject, which hold the truth at least `level` of the time.
 
     This is a confidence region. It needs no prior and is no statement of probability about the parameters,
     unlike the credible regions of `contours`. It is empty if the data reject every cell.

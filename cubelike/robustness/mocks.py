@@ -9,19 +9,24 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from cubelike.catalog.sample import Sample, as_sample
-from cubelike.cube.distance import check_h0, distance_modulus
+from cubelike.cube.distance import distance_modulus
 from cubelike.cube.parameters import DEFAULTS, PARAMETERS, as_grid
 from cubelike.reduce.layout import Floats
 from cubelike.robustness.noise import Noise, Seed, seeded
+from cubelike.robustness.results import labelled
+from cubelike.statistics.options import check_h0
 from cubelike.statistics.voters import Voters
 
-Truth = Mapping[str, float] | xr.Dataset
+Truth = Mapping[str, Any] | xr.Dataset
 
 DEFAULT_H0 = 70.0
 MAX_FORECAST = 10_000_000
+MAX_VALUES = 200_000_000  # of mu, over all the mocks of one call
 
 
-def mock_catalog(catalog: xr.Dataset, truth: Truth, *, seed: Seed, noise: str = "gaussian") -> xr.Dataset:
+def mock_catalog(
+    catalog: xr.Dataset, truth: Truth, *, seed: Seed, noise: str = "gaussian", mocks: int | None = None
+) -> xr.Dataset:
     """Copy a catalogue, with ``mu`` simulated from a true model and the catalogue's errors or covariance.
 
     Parameters
@@ -38,6 +43,8 @@ def mock_catalog(catalog: xr.Dataset, truth: Truth, *, seed: Seed, noise: str = 
         ``"cauchy"``, with the error as their scale; ``"contaminated:FRACTION:WIDTH"``, where a fraction
         (0.1) of the rows have errors that many (5) times too small; or ``"none"``. With a covariance a
         correlated Gaussian is drawn first, then each row is widened on its own.
+    mocks
+        Draw this many at once, along a dimension ``mock`` of ``mu``. Number k has the seed ``[seed, k]``.
 
     Returns
     -------
@@ -53,9 +60,18 @@ def mock_catalog(catalog: xr.Dataset, truth: Truth, *, seed: Seed, noise: str = 
     """
     sample, generator = as_sample(catalog), seeded(seed)
     values, errors = true_values(truth, sample.attrs.get("h0")), Noise.of(sample, noise)
-    mu = true_moduli(sample, values) + errors.draw(generator)
+    if mocks is None:
+        drawn = xr.Variable("sn", errors.draw(generator))
+    elif isinstance(mocks, Integral) and 1 <= mocks <= MAX_VALUES // len(sample.z):
+        seeds = ([*np.ravel(seed).tolist(), number] for number in range(mocks))
+        drawn = xr.Variable(("mock", "sn"), [errors.draw(seeded(each)) for each in seeds])
+    else:
+        raise ValueError(
+            f"mocks is {mocks!r}; it must be a whole number from 1 to {MAX_VALUES // len(sample.z):,}"
+        )
+    mu = true_moduli(sample, values) + drawn.values
     mock = as_mock(catalog, values["h0"], f"{in_words(values)}; noise {errors}; seed {seed}")
-    return mock.assign(mu=("sn", mu, {"long_name": "simulated distance modulus", "units": "mag"}))
+    return mock.assign(mu=labelled(drawn.dims, mu, "simulated distance modulus", "mag"))
 
 
 def forecast_catalog(
@@ -90,7 +106,7 @@ def forecast_catalog(
     """
     z = np.sort(_redshifts(redshifts, count, seeded(seed).spawn(1)[0]))
     errors = np.asarray(mu_err(z) if callable(mu_err) else mu_err, float)
-    if errors.shape != z.shape[: callable(mu_err) and errors.ndim]:
+    if errors.ndim and not (callable(mu_err) and errors.shape == z.shape):
         raise ValueError(f"mu_err has shape {errors.shape}; give one number, or a function of the redshifts")
     columns = {"z": z, "z_hel": z, "mu": np.zeros(len(z)), "mu_err": np.full(len(z), errors)}
     survey = xr.Dataset(
@@ -102,7 +118,7 @@ def forecast_catalog(
 
 
 def true_values(truth: Truth, h0: float | None) -> dict[str, float]:
-    """Complete a truth: all six parameters, and ``h0``, which is the given one unless the truth has its own."""
+    """Complete a truth: all six parameters, and its own ``h0`` or else the given one."""
     known = (*PARAMETERS, "h0")
     if isinstance(truth, xr.Dataset):
         truth = {name: truth[name] for name in known if name in truth.variables}

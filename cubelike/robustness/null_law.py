@@ -51,12 +51,13 @@ def null_law(sizes: Integers) -> NullLaw:
 
 
 def _enumerated(terms: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats] | None:
-    sums, chances = np.zeros(1), np.ones(1)
+    sums: Floats = np.zeros(1)
+    chances: Floats = np.ones(1)
     for deficits, probability in terms:
         if len(sums) * len(deficits) > _MAX_OUTCOMES:
             return None
         sums, which = np.unique(np.add.outer(np.ceil(deficits / _FINE_STEP), sums), return_inverse=True)
-        chances = np.bincount(which.ravel(), np.outer(probability, chances).ravel())
+        chances = np.bincount(which.ravel(), np.outer(probability, chances).ravel()).astype(float)
     return sums * _FINE_STEP, _tail(chances)
 
 
@@ -66,12 +67,12 @@ def _convolved(terms: list[tuple[Floats, Floats]], step: float) -> tuple[Floats,
     tail[0] = 1
     for deficits, probability in terms:
         shifts = np.minimum(np.ceil(deficits / step), _LATTICE).astype(int)
-        chances = np.bincount(shifts, probability, _LATTICE + 1)
+        chances = np.bincount(shifts, probability, _LATTICE + 1).astype(float)
         # P(sum ≥ d) = P(term > d) + Σ P(term = s) P(earlier terms ≥ d − s)
         earlier, tail = tail, np.append(_tail(chances)[1:], 0)
         for shift in np.flatnonzero(chances):
             tail[shift:] += chances[shift] * earlier[: len(tail) - shift]
-    return np.arange(len(tail)) * step, np.minimum(tail, 1)
+    return np.linspace(0, _LATTICE * step, len(tail)), np.minimum(tail, 1)
 
 
 def _tail(chances: Floats) -> Floats:

@@ -4,15 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import xarray as xr
 
 from cubelike.cube.likelihood import Likelihood
-from cubelike.models.cloud import Target, normalised
+from cubelike.models.cloud import Target, effective_size, normalised
 from cubelike.models.explore import explore
 from cubelike.models.model import Model
 from cubelike.reduce.layout import Floats
 
 _FIRST_CELLS, _PARTS, _MAX_ROUNDS = 64, 5, 14
 _LARGEST_SHARE = 1 / 64  # of the integral of √L that a cell may hold; the root keeps the tails fine too
+_NET_POINTS = 2048  # times 2 for each free parameter
+_NET_POWER = 0.25  # of the likelihood, which makes a net twice as wide as a posterior
+_FEWEST_EFFECTIVE = 400
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,43 @@ class Points:
         return np.array(found)
 
 
+@dataclass(frozen=True, eq=False)
+class Net:
+    """Points spread over where the posteriors of many mocks of one truth fall, which spares each its search."""
+
+    free: dict[str, Floats]
+    fixed: dict[str, float]
+    log_volume: Floats
+
+    @classmethod
+    def around(cls, pilots: Sequence[Likelihood], model: Model, generator: np.random.Generator) -> "Net":
+        """Follow a low power of the mean likelihood of a few mocks."""
+        target, size = _Widened(model, pilots[0], pilots), _NET_POINTS * 2 ** len(model.free)
+        proposal = explore(target, generator)[1].allotted(size)
+        values = proposal.draw(size, 1, generator)[:, 0]
+        values = values[:, target.allows(values)]
+        return cls(
+            dict(zip(model.free, values, strict=True)), model.fixed, -np.log(proposal.over_prior(values))
+        )
+
+    def catch(self, likelihood: Likelihood) -> Points | None:
+        """Weigh the points for one mock; None if too few lie under some statistic's posterior."""
+        heights = likelihood.at(**self.fixed, **self.free)
+        if min(map(effective_size, heights + self.log_volume)) < _FEWEST_EFFECTIVE:
+            return None
+        return Points(np.array(list(self.free.values())), heights, normalised(heights + self.log_volume))
+
+
+@dataclass(frozen=True)
+class _Widened(Target):
+    pilots: Sequence[Likelihood] = ()
+
+    def evaluate(self, parameters: xr.Dataset) -> Floats:
+        return _NET_POWER * np.mean(
+            [Target(self.model, each).evaluate(parameters) for each in self.pilots], 0
+        )
+
+
 def posterior_points(likelihood: Likelihood, model: Model, generator: np.random.Generator) -> Points:
     """Cover a model's whole prior with points, closest together where any statistic's posterior lies."""
     target = Target(model, likelihood)
@@ -60,7 +101,7 @@ def posterior_points(likelihood: Likelihood, model: Model, generator: np.random.
 
 
 def _along_line(target: Target, likelihood: Likelihood) -> tuple[Floats, Floats, Floats]:
-    """Cut one parameter's prior into cells of equal probability, then split the heavy ones again and again."""
+    """Cut one parameter's prior into equal cells, then split the heavy ones again and again."""
     ((name, shape),) = target.model.shapes.items()
 
     def evaluate(shares: Floats) -> Floats:

@@ -100,7 +100,7 @@ def sign_balance(residuals: Residuals, surveys: NDArray[np.str_] | None, distant
         p_values.append(chi2.sf(excess @ inverse @ excess, freedom))
         for (label, each), over, variance in zip(groups, excess, np.diagonal(covariance), strict=True):
             rows.append((name, label, len(each), (signs[each] > 0).sum(), np.sqrt(variance), over))
-    grouped_by, label, count, above, error, over = (np.array(column) for column in zip(*rows, strict=True))
+    grouped_by, labels, count, above, error, over = (np.array(column) for column in zip(*rows, strict=True))
     variables = {
         "sign_count": labelled("group", count, "voters in the group"),
         "sign_above": labelled("group", above, "those with a positive residual"),
@@ -111,7 +111,7 @@ def sign_balance(residuals: Residuals, surveys: NDArray[np.str_] | None, distant
     coords = {
         "grouping": list(groupings),
         "grouped_by": ("group", grouped_by),
-        "group_label": ("group", label),
+        "group_label": ("group", labels),
     }
     return xr.Dataset(variables, coords)
 
@@ -168,17 +168,25 @@ def _excess_covariance(residuals: Residuals, groups: list[Integers]) -> Floats:
 
 
 def _spearman(residuals: Residuals, members: Integers) -> tuple[float, float]:
-    """Return ρ, and ρ over its spread if each residual could as well have had the other sign."""
+    """Return ρ, and ρ over its standard error, which allows for unequal errors and for the covariance.
+
+    With centred ranks c of the errors, ρ is proportional to Σ (c_i − c_j) sign(r_i − r_j)/2 over pairs.
+    """
     from scipy.stats import rankdata
 
-    if len(members) < _FEWEST_RANKED:
+    if len(members) < _FEWEST_RANKED or not np.ptp(residuals.stated_error[members]):
         return np.nan, np.nan
+    members = members[np.argsort(residuals.value[members], kind="stable")]
     middle = (len(members) + 1) / 2
     error, value = (rankdata(each[members]) - middle for each in (residuals.stated_error, residuals.value))
-    if not (variance := ((error * value) ** 2).sum()):
+    own_pairs = error * value - (error.cumsum() - error / 2)
+    variance = len(members) * own_pairs.var()
+    if residuals.covariance is not None:
+        rows, square = residuals.first_rows[members], residuals.error[members] ** 2
+        density = (2 * np.pi * (square[:, None] + square)) ** -0.5  # of r_i − r_j at zero
+        slope = error * density.sum(1) - density @ error
+        shared = slope @ residuals.covariance[np.ix_(rows, rows)] @ slope - slope**2 @ square
+        variance += max(shared, 0)
+    if not variance > 0:
         return np.nan, np.nan
-    if residuals.covariance is not None:  # ranks correlate much as their Gaussians do
-        weights = np.zeros(len(residuals.covariance))
-        weights[residuals.first_rows[members]] = error / residuals.error[members]
-        variance *= weights @ residuals.covariance @ weights / (error @ error)
     return error @ value / np.sqrt((error @ error) * (value @ value)), error @ value / np.sqrt(variance)

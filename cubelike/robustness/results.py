@@ -1,6 +1,6 @@
-"""Labelling that the results of this package share."""
+"""What the results of this package share: levels, labels and provenance."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from cubelike.cube.likelihood import Likelihood
 from cubelike.models.model import Model
 from cubelike.reduce.layout import Floats, require_level
+from cubelike.statistics.design import Design
 
 LEVELS = (0.683, 0.95)
 
@@ -20,9 +21,15 @@ def as_levels(levels: float | Sequence[float]) -> Floats:
     return wanted
 
 
-def labelled(dims: str | tuple[str, ...], values: Any, long_name: str, units: str = "1") -> tuple:
+def labelled(dims: str | Sequence[Hashable], values: Any, long_name: str, units: str = "1") -> tuple:
     """Describe a variable of a Dataset."""
     return dims, values, {"long_name": long_name, "units": units}
+
+
+def design_of(likelihood: Likelihood) -> Design:
+    """Take the supernovae of a likelihood that is known to have some."""
+    assert likelihood.design is not None
+    return likelihood.design
 
 
 def fit_attrs(likelihood: Likelihood, model: Model) -> Mapping[str, Any]:

@@ -17,9 +17,9 @@ from cubelike.reduce.interval import BOUNDS
 from cubelike.robustness.mocks import true_moduli
 from cubelike.robustness.points import Points, posterior_points
 from cubelike.robustness.residuals import in_order
-from cubelike.robustness.results import labelled
+from cubelike.robustness.results import design_of, labelled
 
-_BIN_COUNTS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+_BIN_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 _FEWEST_IN_BIN = 4
 _SHIFTS = 241
 _REACH = 3  # of the shifts, in units of the range of the two models' difference
@@ -49,10 +49,10 @@ def seeded_points(likelihood: Likelihood, model: Model) -> Points:
 
 
 def by_bins(catalog: xr.Dataset, fitter: Fitter, sizes: Sequence[int]) -> xr.Dataset:
-    """Fit ``binned_median`` with few bins and many, and with the number in use, whose bins have these sizes."""
-    most = max(sum(sizes) // _FEWEST_IN_BIN, 2)
-    counts = {count for count in _BIN_COUNTS if count <= most} | {len(sizes)} - {1}
-    counts = sorted(counts | ({1} if fitter.options.get("h0") else set()))
+    """Fit ``binned_median`` with few bins and many, and with those in use, which have these sizes."""
+    most = max(sum(sizes) // _FEWEST_IN_BIN, len(sizes))
+    fewest = 1 if fitter.options.get("h0") else 2
+    counts = sorted(count for count in {*_BIN_COUNTS, len(sizes)} if fewest <= count <= most)
 
     def refit(count: int) -> Floats:
         bins = fitter.options.get("bins") if count == len(sizes) else count
@@ -76,13 +76,11 @@ def without_each_survey(
 
     names = in_order(surveys)
     dims, bounds = ("survey", "statistic", "parameter", "bound"), _each(refit, names)
-    moved = (bounds[..., 1] - whole[..., 1]) / ((whole[..., 2] - whole[..., 0]) / 2)
+    moved = (bounds[..., 1] - whole[..., 1]) / ((bounds[..., 2] - bounds[..., 0]) / 2)
     variables = {
         "survey_count": labelled("survey", [(surveys == name).sum() for name in names], "rows of the survey"),
         "interval_without": labelled(dims, bounds, "interval without the survey"),
-        "move_without": labelled(
-            dims[:-1], moved, "move of the median, in half-widths of the whole's interval"
-        ),
+        "move_without": labelled(dims[:-1], moved, "move of the median, in half-widths of that interval"),
     }
     return xr.Dataset(variables, {"survey": names, "bound": BOUNDS})
 
@@ -94,10 +92,10 @@ def reversing_shift(
 
     `fits` holds each statistic's two best fits to the data as they are, which stay fixed.
     """
-    assert likelihood.design is not None
-    sample = likelihood.design.sample
+    design = design_of(likelihood)
+    sample = design.sample
     gaps = [true_moduli(sample, one) - true_moduli(sample, other) for one, other in fits]
-    reach = max(np.ptp(gap if likelihood.design.free_offset else np.append(gap, 0)) for gap in gaps)
+    reach = max(np.ptp(gap if design.free_offset else np.append(gap, 0)) for gap in gaps)
     shifts = _REACH * max(reach, 0.01) * np.linspace(-1, 1, _SHIFTS)
     pairs = {name: [[fit[name] for fit in pair] for pair in fits] for name in fits[0][0] if name != "h0"}
 

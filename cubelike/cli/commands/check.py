@@ -47,12 +47,15 @@ def command(
     CATALOG and the likelihood options are those of `cubelike fit`.
     """
     check_outputs([output, plot], data.input_files())
-    fitted, *rivals = with_priors([model, *[rival] * bool(rival)], prior_shapes(priors))  # type: ignore[list-item]
-    options = data.keywords() | {"distant": distant, "survey": survey, "level": level or DEFAULT_LEVEL}
-    found = cl.check(data.loaded(), model=fitted, rival=next(iter(rivals), None), **options)
+    fitted, *rivals = with_priors([model, rival] if rival else [model], prior_shapes(priors))
+    options: dict[str, Any] = data.keywords()
+    options |= {"distant": distant, "survey": survey, "level": level or DEFAULT_LEVEL}
+    if (catalog := data.loaded()) is None:
+        raise ValueError("check looks at supernovae, but there is no catalogue; give one in place of `none`")
+    found = cl.check(catalog, model=fitted, rival=next(iter(rivals), None), **options)
     if as_json:
         columns = found.drop_dims("voter").variables.items()
-        variables = {name: {"dims": each.dims, "data": each.values} for name, each in columns}
+        variables = {str(name): {"dims": each.dims, "data": each.values} for name, each in columns}
         print_json({**variables, "findings": _findings(found), "provenance": found.attrs})
     else:
         blocks = [_pulls, _signs, _correlation, _bins, _surveys, _shift]
@@ -113,9 +116,9 @@ def _correlation(found: "xr.Dataset") -> Rows:
 
 
 def _bins(found: "xr.Dataset") -> Rows:
-    pairs = zip(found["bins"].values, found.interval_by_bins.values, strict=True)
+    pairs = zip(found["bins"].values.tolist(), found.interval_by_bins.values, strict=True)
     rows = [
-        [f"{count}" + " (in use)" * (count == found.attrs["bins"]), *map(_interval, row)]
+        [f"{count}" + " (in use)" * (count == int(found.attrs["bins"])), *map(_interval, row)]
         for count, row in pairs
     ]
     return [[f"Bins of binned_median, {100 * found.level.item():g}%", *found.parameter.values], *rows]

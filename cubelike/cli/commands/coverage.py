@@ -30,7 +30,7 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="NAME=VALUE",
-            help="The true model, as in omega_m=0.32,w=-0.9; flat, with omega_m=0.3, in all that is left out. "
+            help="The true model, as in omega_m=0.32,w=-0.9; the rest is flat LCDM with omega_m=0.3. "
             "`prior` draws one for each mock.",
         ),
     ] = None,
@@ -60,11 +60,12 @@ def command(
     """
     check_outputs([output], data.input_files())
     (hypothesis,), values = with_priors([model], prior_shapes(priors)), _truth(truth or ())
-    options = data.keywords() | {"model": hypothesis, "mocks": mocks, "noise": noise, "seed": seed}
+    options: dict[str, Any] = data.keywords() | ({"levels": levels} if levels else {})
+    options |= {"model": hypothesis, "mocks": mocks, "noise": noise, "seed": seed}
     if (catalog := data.loaded()) is None:
         raise ValueError("mocks need a catalogue's redshifts and errors; give one in place of `none`")
     with where.connected(), following_dask("Fitting mocks"):
-        found = cl.coverage(catalog, values, **options, **({"levels": levels} if levels else {}))
+        found = cl.coverage(catalog, values, **options)
     if as_json:
         print_json(_as_json(found))
     else:

@@ -1,39 +1,46 @@
 """Sizes of the tiles (netCDF chunks) that an array is stored in, and of the blocks it is read in."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 TILE_CELLS = 2**15
 """256 kB of float64: small enough that a slice reads little, large enough to read at the disk's speed."""
 BLOCK_CELLS = 2**20
-_MAX_PADDING = 0.04  # along one axis; the last tile takes its full size on disk
+# What else counts against a side, as the share of wasted disk that would be as bad:
+_STRADDLING = 0.03  # tiles that lie across two blocks are written twice
+_SHORTENING = 0.025  # each halving doubles the number of tiles
 
 
 def tile_shape(dims: tuple[Hashable, ...], chunks: tuple[tuple[int, ...], ...]) -> tuple[int, ...]:
-    """Cut the blocks of a dask array into near-cubic tiles, so that a slice along any axis is quick.
-
-    No tile straddles two regular blocks, and so each is written once.
-    """
+    """Cut the blocks of a dask array into near-cubic tiles, so that a slice along any axis is quick."""
     tile = [
         1 if dim == "statistic" else _shrunk(max(sizes), sizes)
         for dim, sizes in zip(dims, chunks, strict=True)
     ]
+    shape = tuple(map(sum, chunks))
     while math.prod(tile) > TILE_CELLS:
-        axis = tile.index(max(tile))
-        tile[axis] = _shrunk(min(-(-tile[axis] // 2), TILE_CELLS), chunks[axis])
+        options = [
+            [*tile[:axis], _shrunk(-(-side // 2), chunks[axis]), *tile[axis + 1 :]]
+            for axis, side in enumerate(tile)
+            if side > 0.6 * max(tile)
+        ]
+        tile = min(options, key=lambda option: stored_cells(shape, option))
     return tuple(tile)
 
 
 def _shrunk(limit: int, sizes: tuple[int, ...]) -> int:
-    """Return the longest side up to `limit` that pads little and, if one near it does, divides a block."""
-    length = sum(sizes)
-    sides = range(min(limit, TILE_CELLS), 0, -1)
-    tight = [side for side in sides if -length % side <= _MAX_PADDING * length]
-    aligned = (side for side in tight if max(sizes) % side == 0 and 3 * side >= tight[0])
-    return next(aligned, tight[0]) if len(sizes) > 1 else tight[0]
+    """Choose a side from a third of `limit` up to it, for an axis in blocks of these sizes."""
+    length, block, limit = sum(sizes), max(sizes), min(limit, TILE_CELLS)
+
+    def cost(side: int) -> float:
+        padding = -length % side / length  # the last tile takes its full size on disk
+        straddles = len(sizes) > 1 and block % side != 0
+        return padding + _STRADDLING * straddles + _SHORTENING * math.log2(limit / side)
+
+    return min(range(-(-limit // 3), limit + 1), key=cost)
 
 
-def stored_cells(shape: tuple[int, ...], tile: tuple[int, ...]) -> int:
+def stored_cells(shape: Sequence[int], tile: Sequence[int]) -> int:
     """Count the cells on disk, padding included."""
     return math.prod(length + -length % side for length, side in zip(shape, tile, strict=True))
 

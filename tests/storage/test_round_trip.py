@@ -229,7 +229,18 @@ def test_tiles_are_small_and_pad_little(axes):
     chunks = tuple(da.core.normalize_chunks(size, (length,))[0] for length, size in axes)
     tile = tiles.tile_shape(tuple(range(len(axes))), chunks)
     assert np.prod(tile, dtype=float) <= tiles.TILE_CELLS
-    assert tiles.stored_cells(shape, tile) <= 1.04 ** len(axes) * np.prod(shape, dtype=float)
+    for length, side in zip(shape, tile, strict=True):
+        assert -length % side <= max(1, 0.15 * length)
+
+
+@pytest.mark.parametrize("lengths", [(23, 23, 23, 11, 23), (63,) * 5, (41, 41, 31, 13, 7), (201, 201, 101)])
+def test_tiles_of_a_real_cube_are_neither_tiny_nor_wasteful(lengths):
+    names = ["omega_m", "omega_lambda", "w", "alpha", "wa"]
+    grid = cl.grid(**{name: (0, 1, length) for name, length in zip(names, lengths, strict=False)})
+    cube = cl.likelihood(cl.load_catalog("riess1998"), grid)
+    tile = tiles.tile_shape(cube.dims, cube.chunks)
+    assert np.prod(tile) >= tiles.TILE_CELLS / 16
+    assert tiles.stored_cells(cube.shape, tile) <= 1.2 * cube.size
 
 
 class TestRefusals:

@@ -23,7 +23,7 @@ from cubelike.reduce.summary import summary
 
 _STABLE = 0.02  # of an interval's width, when every other node of an axis is dropped
 _STABLE_EVIDENCE = {1: 0.002, 2: 0.005, 3: 0.05, 4: 0.05, 5: 0.1}
-_FIRST_COUNTS = {1: 1201, 2: 101, 3: 37, 4: 21, 5: 15}
+_FIRST_COUNTS = {1: 1201, 2: 101, 3: 51, 4: 21, 5: 15}
 _MAX_CELLS = 2**23
 _CUT_POINTS = 34  # in each cell, to find how much of it a cut leaves
 

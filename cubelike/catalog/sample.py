@@ -208,5 +208,7 @@ def aligned_covariance(catalog: xr.Dataset) -> NDArray[np.float64] | None:
         raise ValueError(
             f"the catalogue's covariance is over {covariance.dims}; it must be over (sn, sn_other)"
         )
-    matrix = covariance.transpose("sn", "sn_other").to_numpy().take(_own_columns(catalog), axis=1)
-    return matrix.astype(np.float64, copy=False)
+    matrix, columns = covariance.transpose("sn", "sn_other").to_numpy(), _own_columns(catalog)
+    if np.array_equal(columns, np.arange(matrix.shape[1])):
+        return np.array(matrix, np.float64, order="C")
+    return matrix.take(columns, axis=1).astype(np.float64, copy=False)

@@ -22,11 +22,11 @@ CellFunction = Callable[[Cells], Floats]
 MAX_CHUNKS = 2_000_000
 _BATCH = 2**15  # cells whose series still fit the processor's cache
 _CHUNK_VALUES = 2**21
-_SHORTEST, _LONGEST = 3e4, 4e5  # microseconds a chunk
+_SHORTEST, _USUAL, _LONGEST = 3e4, 4e5, 1e7  # microseconds a chunk
 
 
 def evaluate(function: CellFunction, outputs: int, *parameters: ArrayLike) -> Floats:
-    """Apply ``function`` to (Ωm, ΩΛ, w, α, wa), which broadcast. The result is over (output, *their shape)."""
+    """Apply ``function`` to (Ωm, ΩΛ, w, α, wa), which broadcast, giving (output, *their shape)."""
     shape = np.broadcast(*parameters).shape
     arrays = [np.array(each, float, ndmin=len(shape), copy=None) for each in parameters]
     result = np.empty((outputs, *shape))
@@ -72,7 +72,8 @@ def lazy_map(
         cuts = tuple(sizes[dim] if dim in own else (1,) for dim in dims)
         arguments += [da.from_array(values, cuts), range(1, len(dims) + 1)]
     token = dask.base.tokenize(identity, given, *arguments[::2])
-    shared = dask.delayed(function, name=f"cubelike-data-{dask.base.tokenize(identity)}", traverse=False)
+    # Two steps, since dask writes out a whole layer before slicing it if all its inputs are plain data.
+    shared = dask.delayed([function], name=f"cubelike-data-{dask.base.tokenize(identity)}", traverse=False)[0]
     data = da.blockwise(
         _chunk,
         range(len(dims) + 1),
@@ -99,7 +100,8 @@ def _chunk_sizes(
     chunks: Chunks, dims: tuple[Hashable, ...], shape: tuple[int, ...], cost: float, outputs: int
 ) -> tuple[tuple[int, ...], ...]:
     # Enough chunks to share out, each long enough to dwarf its scheduling. They do not depend on the machine.
-    duration = min(max(math.prod(shape) * cost / 16, _SHORTEST), _LONGEST)
+    total = math.prod(shape) * cost
+    duration = max(min(total / 16, _USUAL), min(total / 4096, _LONGEST), _SHORTEST)
     automatic = _block_shape(shape, max(1, int(min(duration / cost, _CHUNK_VALUES / max(outputs, 2)))))
     if isinstance(chunks, Mapping):
         if unknown := set(chunks) - {*dims, "statistic"}:

@@ -25,23 +25,25 @@ def tail(tile: Floats, end: int) -> Lanes:
 
 
 @inline
-def one_series_at(series: Floats, t: Lanes) -> Lanes:
-    """Evaluate one series at a point for each lane (Clenshaw's recurrence)."""
-    twice = t + t
-    last = before = spread(0.0)
+def _term(series: Floats, k: int) -> Lanes:
+    if series.ndim == 1:
+        return spread(series[k])
+    return row(series, k)
+
+
+@inline
+def evaluate(series: Floats, ta: Lanes, tb: Lanes, tc: Lanes, td: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Clenshaw's recurrence for one series or a tile of them, at four points, whose chains overlap in time."""
+    a = b = c = d = a0 = b0 = c0 = d0 = spread(0.0)
     for k in range(ORDER - 1, 0, -1):
-        last, before = fma(twice, last, series[k] - before), last
-    return fma(t, last, series[0] - before)
+        term = _term(series, k)
+        a, a0, b, b0 = fma(2 * ta, a, term - a0), a, fma(2 * tb, b, term - b0), b
+        c, c0, d, d0 = fma(2 * tc, c, term - c0), c, fma(2 * td, d, term - d0), d
+    term = _term(series, 0)
+    return fma(ta, a, term - a0), fma(tb, b, term - b0), fma(tc, c, term - c0), fma(td, d, term - d0)
 
 
 @inline
 def tile_at(tile: Floats, t: Floats, at: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """Evaluate a series in each lane at the four points from ``t[at]`` on, whose chains overlap in time."""
-    ta, tb, tc, td = t[at], t[at + 1], t[at + 2], t[at + 3]
-    a = b = c = d = a0 = b0 = c0 = d0 = spread(0.0)
-    for k in range(ORDER - 1, 0, -1):
-        term = row(tile, k)
-        a, a0, b, b0 = fma(2 * ta, a, term - a0), a, fma(2 * tb, b, term - b0), b
-        c, c0, d, d0 = fma(2 * tc, c, term - c0), c, fma(2 * td, d, term - d0), d
-    term = row(tile, 0)
-    return fma(ta, a, term - a0), fma(tb, b, term - b0), fma(tc, c, term - c0), fma(td, d, term - d0)
+    """Evaluate a tile of series at the four points from ``t[at]`` on."""
+    return evaluate(tile, t[at], t[at + 1], t[at + 2], t[at + 3])

@@ -7,8 +7,8 @@ import numpy as np
 
 from cubelike.kernels.binomial import log_binomial
 from cubelike.kernels.elementary import multiply, row, set_row
-from cubelike.kernels.jit import routine
-from cubelike.kernels.lanes import WIDTH, Floats, Integers, Lanes, fma, load, padded, spread, store
+from cubelike.kernels.jit import inline, routine
+from cubelike.kernels.lanes import WIDTH, Floats, Integers, Lanes, aligned, fma, padded, spread
 
 
 class CountLaw(NamedTuple):
@@ -33,7 +33,8 @@ def binomial_law(sizes: Integers) -> CountLaw:
 
 def normal_law(sizes: Integers, covariance: Floats) -> CountLaw:
     inverse = np.linalg.inv(covariance)
-    precision = np.zeros((-(-len(sizes) // 4) * 4, padded(len(sizes))))
+    precision = aligned(-(-len(sizes) // 4) * 4, padded(len(sizes)))
+    precision[...] = 0
     precision[: len(sizes), : len(sizes)] = _on_lattice(
         (inverse + inverse.T) / 2, sizes @ abs(inverse) @ sizes
     )
@@ -72,7 +73,7 @@ def log_law(law: CountLaw, counts: Floats, work: Floats) -> Lanes:
 
 @routine
 def log_law_range(law: CountLaw, fewest: Floats, most: Floats, work: Floats) -> tuple[Lanes, Lanes]:
-    """ln P midway between two tiles of counts, and a bound above it anywhere between. ``work`` is three tiles."""
+    """ln P midway between two tiles of counts, and a bound on it between them. ``work`` is three tiles."""
     bins = len(law.half)
     for j in range(bins):
         set_row(work[2], j, 0.5 * (row(fewest, j) + row(most, j)))
@@ -95,25 +96,52 @@ def log_law_steps(
     Returns ln P at the start. ``work`` is three tiles.
     """
     start = log_law(law, counts, work)
-    width = work.shape[1]
-    state = work[2]  # for each lane in turn: precision @ (counts − half), or the places in the table
-    correlated = len(law.precision) > 0
+    if len(law.precision):
+        _normal_steps(law.precision, work[1], bins, mask, work[2], out)
+    else:
+        _binomial_steps(law, counts, bins, mask, work[2], out)
+    return start
+
+
+@inline
+def _normal_steps(
+    precision: Floats, pulls: Floats, bins: Integers, mask: int, own: Floats, out: Floats
+) -> None:
+    """``own`` holds each lane's pulls, precision @ (counts − half), WIDTH bins to a row."""
+    rows = precision.shape[1] // WIDTH
     for each in range(WIDTH):
-        for j in range(len(law.half)):
-            state.flat[each * width + j] = (
-                work[1, j, each] if correlated else law.table_start[j] + counts[j, each]
-            )
+        for j in range(len(precision)):
+            own[each * rows + j // WIDTH, j % WIDTH] = pulls[j, each] - 0.5 * precision[j, j]
+        for j in range(len(precision), rows * WIDTH):
+            own[each * rows + j // WIDTH, j % WIDTH] = 0.0
+    if rows == 1:  # the usual case, spared the inner loop
+        for i in range(len(bins)):
+            for each in range(WIDTH):
+                j = bins[i, each] & mask
+                out[i, each] = own[each, np.uint64(j)]
+                set_row(own, each, row(own, each) - row(precision, j))
+        return
     for i in range(len(bins)):
         for each in range(WIDTH):
             j = bins[i, each] & mask
-            value = state.flat[each * width + j]
-            if correlated:
-                out[i, each] = value - 0.5 * law.precision[j, j]
-                for at in range(0, width, WIDTH):
-                    place = each * width + at
-                    store(state, place, load(state, place) - load(law.precision, j * width + at))
-            else:
-                place = max(int(value), 1)
-                out[i, each] = law.table[place - 1] - law.table[place]
-                state.flat[each * width + j] = value - 1
-    return start
+            out[i, each] = own[each * rows + j // WIDTH, j % WIDTH]
+            for part in range(rows):
+                set_row(
+                    own, each * rows + part, row(own, each * rows + part) - row(precision, j * rows + part)
+                )
+
+
+@inline
+def _binomial_steps(
+    law: CountLaw, counts: Floats, bins: Integers, mask: int, work: Floats, out: Floats
+) -> None:
+    places, table = work.view(np.uint64), law.table
+    for j in range(len(law.half)):
+        for each in range(WIDTH):
+            places[j, each] = law.table_start[j] + int(counts[j, each])
+    for i in range(len(bins)):
+        for each in range(WIDTH):
+            j = np.uint64(bins[i, each] & mask)
+            before = places[j, each]
+            after = places[j, each] = max(before, np.uint64(1)) - np.uint64(1)  # padding may overdraw a bin
+            out[i, each] = table[after] - table[before]

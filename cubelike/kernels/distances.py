@@ -54,7 +54,7 @@ class Redshifts:
 
 
 class Pieces(NamedTuple):
-    """The curves of rough cells: the i-th has the rows ``spans[i]:spans[i + 1]`` of ``table`` and ``series``."""
+    """The curves of rough cells. The i-th has rows ``spans[i]:spans[i + 1]`` of the table and series."""
 
     table: Integers
     series: Floats
@@ -188,7 +188,7 @@ def _by_cell(pieces: Integers, series: Floats, finished: np.ndarray) -> tuple[In
     kept = np.flatnonzero(finished[owner] & (np.arange(len(pieces)) >= last_start[owner]))
     kept = kept[np.argsort(owner[kept], kind="stable")]
     spans = np.append(np.searchsorted(owner[kept], np.flatnonzero(finished)), len(kept))
-    return pieces[kept], series[kept], spans
+    return pieces.take(kept, axis=0), series.take(kept, axis=0), spans
 
 
 @kernel

@@ -159,6 +159,15 @@ def _expands(table: Floats, cell: int, knots: Floats, since: float, work: Floats
     return True
 
 
+@inline
+def _stays_clear(matter: float, dark: float, curvature: float, power: float) -> bool:
+    """Whether Ωm x + Ωk + ΩΛ x^power, a bound below (E/x)², stays well above zero for x ≥ 1."""
+    if matter + power * dark >= 0:
+        return True
+    lowest_at = math.exp(math.log(-power * dark / matter) / (1 - power))
+    return matter * lowest_at * (1 - 1 / power) > -curvature * (1 + 1e-9)
+
+
 @kernel
 def check_expansion(table: Floats, knots: Floats, since: Floats, work: Floats, out: Flags) -> None:
     """Whether E² > 0 from today back to u = ``since``, in each cell."""
@@ -168,6 +177,8 @@ def check_expansion(table: Floats, knots: Floats, since: Floats, work: Floats, o
         if table[FIELD_STOP, cell] < 0:
             out[cell] = False
         elif matter >= 0 and dark >= 0 and matter + curvature >= 0:
+            out[cell] = True
+        elif matter > 0 and dark > 0 and _stays_clear(matter, dark, curvature, 1 + 3 * min(w, w + wa)):
             out[cell] = True
         elif matter >= 0 and dark < 0 and max(w, w + wa) <= -1 / 3:
             out[cell] = True  # E² ≥ (1 + z)²

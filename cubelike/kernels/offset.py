@@ -58,9 +58,9 @@ class _Work(NamedTuple):
 
 
 def free_offset(curves: Curves, voters: Ballot, law: CountLaw, core: Floats, out: Floats) -> None:
-    """Write the integral for each possible cell. ``core`` is the range of the bulk of ``voters.y``, then of all."""
+    """Write the integral for each possible cell. ``core`` bounds the bulk of ``voters.y``, then all of it."""
     count, bins = len(voters.bin), len(law.half)
-    buckets = padded(min(round(4 * math.sqrt(count)), 4 * count // bins))
+    buckets = padded(min(round(6 * math.sqrt(count)), 4 * count // bins))
     keys = aligned(count + 4, WIDTH)
     work = _Work(
         *aligned(2, padded(count) + WIDTH),
@@ -71,7 +71,7 @@ def free_offset(curves: Curves, voters: Ballot, law: CountLaw, core: Floats, out
         keys=keys,
         key_bits=keys.view(np.int64),
         levels=aligned(count, WIDTH),
-        tiles=np.zeros((4, padded(bins), WIDTH)),
+        tiles=aligned(4, padded(bins), WIDTH),
         window=aligned(4, WIDTH),
         mask=2 ** math.ceil(math.log2(bins)) - 1,
     )
@@ -112,7 +112,7 @@ def _survey(voters: Ballot, law: CountLaw, start: float, width: float, work: _Wo
 
 @routine
 def _choose(voters: Ballot, start: float, width: float, level: float, lanes: range, work: _Work) -> int:
-    """Open a window, in these lanes, on the buckets that may reach ``level``. List the voters that may be in it."""
+    """Open these lanes' window on the buckets that may reach ``level``, and list who may be in it."""
     first, last, outside = 0, len(work.bound) - 1, -np.inf
     while first < last and work.bound[first] < level:
         first, outside = first + 1, max(outside, work.bound[first])

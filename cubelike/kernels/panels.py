@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from cubelike.kernels.chebyshev import INTEGRATE, NODES, ORDER, TO_SERIES, one_series_at, tail
+from cubelike.kernels.chebyshev import INTEGRATE, NODES, ORDER, TO_SERIES, evaluate, tail
 from cubelike.kernels.elementary import count_up_to, log, multiply, polynomial, row, set_row
 from cubelike.kernels.expansion import (
     CURVATURE,
@@ -52,7 +52,7 @@ SERIES_DEPTH = 12
 # The columns of a table of pieces. A piece covers redshifts START to STOP of one cell.
 CELL, PANEL, START, STOP, IS_CURVE = range(5)
 
-_CURVE_TOLERANCE = 3e-8  # mag
+_CURVE_TOLERANCE = 1e-7  # mag
 _TOLERANCE, _ANTIPODE_TOLERANCE = 3e-8, 1e-12  # of the integrand, relative
 _MAX_DEPTH = 44
 _SINC_SERIES = np.array([1 / math.factorial(2 * n + 1) for n in range(14)])  # to 1e-17 within ±10
@@ -245,6 +245,11 @@ def fit_pieces(
                     panel[each] //= 2
 
 
+@inline
+def _local(v: Floats, at: int, low: float, half_width: float) -> Lanes:
+    return min(fma(load(v, at) - low, 1 / half_width, -1.0), 1.0)
+
+
 @routine
 def piece_values(piece: Integers, series: Floats, curvature: float, v: Floats, out: Floats) -> None:
     """The curve at a piece's redshifts, into the same places of ``out``; it overruns by up to 2 WIDTH.
@@ -252,12 +257,19 @@ def piece_values(piece: Integers, series: Floats, curvature: float, v: Floats, o
     ``v`` is padded with WIDTH copies of the top.
     """
     low, half_width = bounds(piece[PANEL], v[-1])
-    for at in range(piece[START], piece[STOP], WIDTH):
-        here = min(load(v, at), low + 2 * half_width)
-        value = one_series_at(series, (here - low) * (1 / half_width) - 1.0)
-        if not piece[IS_CURVE]:
-            value = _curve(value, value * here, spread(curvature), out[at + WIDTH :])
-        store(out, at, value)
+    last = piece[STOP] - 1
+    for first in range(piece[START], piece[STOP], 4 * WIDTH):
+        a, b = _local(v, first, low, half_width), _local(v, min(first + WIDTH, last), low, half_width)
+        c = _local(v, min(first + 2 * WIDTH, last), low, half_width)
+        d = _local(v, min(first + 3 * WIDTH, last), low, half_width)
+        for step, value in enumerate(evaluate(series, a, b, c, d)):
+            if first + step * WIDTH <= last:
+                store(out, first + step * WIDTH, value)
+    if not piece[IS_CURVE]:
+        for at in range(piece[START], piece[STOP], WIDTH):
+            ratio = load(out, at)
+            chi = ratio * min(load(v, at), low + 2 * half_width)
+            store(out, at, _curve(ratio, chi, spread(curvature), out[last + WIDTH :]))
 
 
 @kernel

@@ -33,13 +33,15 @@ RESULTS = 9
 _TEMPERATURE = (2.7255 / 2.7) ** -4
 _USUAL_U, _USUAL_MATTER, _USUAL_BARYONS = 7.0, 0.143, 0.02236
 _DIFFERENCE = 2e-4
+_BROAD = 0.025  # the width in x beyond which a peak is not taken to be Gaussian
 
-# Gauss–Legendre rules for ∫ d(2√a): over all of history, and over a/a* from 0 to 1.
-_WHOLE, _EARLY = 24, 10
-_T, _W = (np.polynomial.legendre.leggauss(_WHOLE) + np.array([[1], [0]])) / 2
-_EARLY_T, _EARLY_W = (np.polynomial.legendre.leggauss(_EARLY) + np.array([[1], [0]])) / 2
-_A = np.r_[_T**3, math.exp(-_USUAL_U) * _EARLY_T**2]
-_WEIGHTS = np.r_[3 * np.sqrt(_T) * _W, 2 * _EARLY_W]
+# Gauss–Legendre rules in the cube root of a, for ∫ d(2√a): up to today, and up to the usual a*.
+_WHOLE, _EARLY = 24, 14
+_T, _W = (
+    np.hstack([np.polynomial.legendre.leggauss(n) for n in (_WHOLE, _EARLY)]) + np.array([[1], [0]])
+) / 2
+_FRACTIONS, _WEIGHTS = _T**3, 3 * np.sqrt(_T) * _W
+_A = _FRACTIONS * np.repeat([1, math.exp(-_USUAL_U)], [_WHOLE, _EARLY])
 _DENSITY, _D, _SPARE = range(3)  # the tiles of the workspace
 
 
@@ -66,7 +68,7 @@ def _observables(table: Floats, first: int, x: Lanes, y: Lanes, correction: Lane
     scale = exp(row(work[_SPARE], 1) * (log(a_star) + _USUAL_U))
     horizon = sound = spread(0.0)
     for k in range(_EARLY):
-        a, d = a_star * _EARLY_T[k] ** 2, scale * row(work[_D], _WHOLE + k)
+        a, d = a_star * _FRACTIONS[_WHOLE + k], scale * row(work[_D], _WHOLE + k)
         plain = friedmann(omega_m, omega_k, parameter(table, DARK_ENERGY, first) * d, a)
         step = _WEIGHTS[_WHOLE + k] / sqrt(with_radiation(plain, radiation, d, a))
         horizon += step
@@ -122,7 +124,7 @@ def _prepare(table: Floats, first: int, knots: Floats, work: Floats) -> None:
     set_row(
         work[_SPARE],
         1,
-        log(row(work[_D], last) / row(work[_D], last - 4)) / math.log(_A[last] / _A[last - 4]),
+        log(row(work[_D], last) / row(work[_D], last - 6)) / math.log(_A[last] / _A[last - 6]),
     )
 
 
@@ -140,11 +142,11 @@ def _first_guess(table: Floats, first: int, acoustic_scale: float, work: Floats)
 @routine
 def _minimise(
     table: Floats, first: int, x: Lanes, y: Lanes, data: Floats, results: Floats, work: Floats
-) -> tuple[Lanes, Lanes, Lanes]:
-    """Newton's method within a shrinking reach. Returns the peak, and ln of the integral about it."""
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Newton's method within a shrinking reach. Returns the peak, ln of its integral, and its width in x."""
     h = _DIFFERENCE
     here = _cost(table, first, x, y, data, results, work)
-    reach, integral = where(here < np.inf, 1.0, 0.0), spread(-np.inf)
+    reach, integral, width = where(here < np.inf, 1.0, 0.0), spread(-np.inf), spread(0.0)
     for _ in range(100):
         for k, (dx, dy) in enumerate(((h, 0.0), (-h, 0.0), (0.0, h), (0.0, -h), (h, h), (-h, -h))):
             set_row(work[_SPARE], 12 + k, _cost(table, first, x + dx, y + dy, data, results, work) - here)
@@ -161,6 +163,7 @@ def _minimise(
         gain = -0.5 * (gx * step_x + gy * step_y)
         searching = reach > 1e-7
         integral = where(searching, min(gain, 1e-3) - here - 0.5 * log(determinant), integral)
+        width = where(searching, sqrt(yy / determinant), width)
         reach = where(gain > 1e-3, reach, 0.0)
         if not any_lane(reach > 1e-7):
             break
@@ -171,7 +174,32 @@ def _minimise(
         better = (reach > 1e-7) & (there < here)
         x, y, here = where(better, new_x, x), where(better, new_y, y), where(better, there, here)
         reach = where(better, min(2.0 * reach, 1.0), 0.25 * min(length, reach))
-    return x, y, integral + math.log(200 * math.pi)  # dH0 = 100 h dx
+    return x, y, integral + math.log(2 * math.pi), width
+
+
+@routine
+def _march(
+    table: Floats, first: int, x: Lanes, y: Lanes, step: Lanes, data: Floats, results: Floats, work: Floats
+) -> Lanes:
+    """ln of the integral over a broad peak: trapezoids in x, outwards from it, with Laplace's method in y."""
+    h = _DIFFERENCE
+    peak, area = _cost(table, first, x, y, data, results, work), spread(0.0)
+    for side in (0, 1):
+        stride, valley, drift = step * (1 - 2 * side), y, spread(0.0)
+        for k in range(side, 500):
+            if not any_lane(abs(stride) > 0.0):
+                break
+            for j in range(3):
+                cost = _cost(table, first, fma(stride, k, x), valley + (j - 1) * h, data, results, work)
+                set_row(work[_SPARE], 12 + j, cost - peak)
+            below, here, above = row(work[_SPARE], 12), row(work[_SPARE], 13), row(work[_SPARE], 14)
+            slope, bend = (above - below) / (2 * h), (above + below - 2.0 * here) / h**2
+            depth = here - 0.5 * slope * slope / bend
+            stride = where((depth < 12.0) & (bend > 0.0), stride, 0.0)
+            area += where(abs(stride) > 0.0, exp(-depth) * sqrt(2 * math.pi / bend), 0.0)
+            drift -= slope / bend
+            valley += drift - slope / bend
+    return log(area * step) - peak
 
 
 @kernel
@@ -184,7 +212,11 @@ def marginalise(
         x, y = parameter(results, X, first), parameter(results, Y, first)
         if fresh:
             x, y = _first_guess(table, first, data[3, 1], work)
-        x, y, integral = _minimise(table, first, x, y, data, results, work)
+        x, y, integral, width = _minimise(table, first, x, y, data, results, work)
+        if any_lane(width > _BROAD):  # l_A hardly depends on H0, as with much early dark energy
+            step = where(width > _BROAD, _BROAD, 0.0)
+            integral = where(width > _BROAD, _march(table, first, x, y, step, data, results, work), integral)
+        integral += math.log(100)  # dH0 = 100 h dx
         _, _, _, z_star, radiation, chi = _observables(
             table, first, x, y, parameter(results, CORRECTION, first), work
         )

@@ -53,7 +53,8 @@ def resolve_probes(probes: Probes, h0: float | None) -> tuple[tuple[Probe, ...],
     elif together is not None:
         if len(together.z) < 2:
             raise ValueError(
-                f"{ratios[0].name} has one measurement, which H0 r_d alone can fit; add other BAO data or planck2018"
+                f"{ratios[0].name} has one measurement, which H0 r_d alone can fit; "
+                "add other BAO data or planck2018"
             )
         terms.append(together)
     return given, tuple(terms)

@@ -100,9 +100,7 @@ def _whitening(design: Design) -> _Whitening:
 
     covariance, redshifts, count = design.sample.covariance, design.redshifts, design.redshifts.count
     assert covariance is not None
-    if (design.order != np.arange(count)).any():
-        covariance = covariance[design.order].take(design.order, axis=1)
-    factor = cholesky(covariance, f"the covariance of {design.label}")
+    factor = cholesky(covariance[np.ix_(design.order, design.order)], f"the covariance of {design.label}")
     tail_start = max(count - _TAIL, 0)
     spans = redshifts.series_panels(_CORRELATED_DEPTH if tail_start else 0)
     series = len(spans) * ORDER

@@ -16,7 +16,8 @@ WIDE = cl.grid(omega_m=(0, 1, 9), omega_lambda=(-0.5, 1.9, 13), w=(-2, -0.3, 5))
 PLAIN, CORRELATED = twins.catalog(120), twins.catalog(300, correlated=True)
 EITHER = st.sampled_from([PLAIN, CORRELATED])
 
-# Ωm, ΩΛ, w, α; μ(1); Union at h0 = 70.2 (chi2, median, binned), and free; Pantheon+, free. By direct quadrature.
+# Ωm, ΩΛ, w, α; μ(1); Union at h0 = 70.2 (chi2, median, binned), and free; Pantheon+, free.
+# All by direct quadrature.
 CHECK_VALUES = np.array(
     [
         [0.3, 0.7, -1, 0, 44.100238, -156.9490, -3.1696, -9.9651, -156.0776, -13.0314, -703.0340, -40.1728],

@@ -139,6 +139,14 @@ def test_planck_against_brute_force(cell, with_bao, tmp_path):
     )
 
 
+@pytest.mark.parametrize("cell", [(0.0514, 0.2529, -0.0475), (0.192234, 0.27841, -0.000444)])
+def test_planck_where_early_dark_energy_leaves_h0_loose(cell):
+    log_h, baryons = np.arange(0, 3, 0.01), np.arange(0.0205, 0.0245, 0.0001)
+    terms = np.array([[x - planck_chi2(np.exp(x), each, cell) / 2 for each in baryons] for x in log_h])
+    assert max(terms[[0, -1]].max(), terms[:, [0, -1]].max()) < terms.max() - 7
+    assert alone("planck2018", [cell])[0] == pytest.approx(logsumexp(terms, b=100 * 0.01 * 0.0001), abs=0.02)
+
+
 def test_planck_with_a_scalar_field():
     expected = brute_force_planck((0.33, 0.66), field=twins.shot_field(0.33, 0.66, 1))
     assert alone("planck2018", [(0.33, 0.66)], alpha=1)[0] == pytest.approx(expected, abs=0.02)

@@ -125,7 +125,10 @@ def _rival(model: Model, given: Model | str | None) -> Model:
 
 
 def _require_suitable(design: Design, distant: float) -> None:
-    design.require_supernovae("check")
+    if design.sample.attrs.get("compressed"):
+        raise ValueError(
+            f"the rows of {design.label} summarise many supernovae; check a release of single supernovae"
+        )
     z = design.voters.z
     if len(z) < FEWEST_VOTERS:
         raise ValueError(

@@ -21,6 +21,7 @@ from cubelike.robustness.results import design_of, labelled
 
 _BIN_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 _FEWEST_IN_BIN = 4
+_MOST_BINS = 4  # times the number in use; far more give intervals that are mostly noise
 _SHIFTS = 241
 _REACH = 3  # of the shifts, in units of the range of the two models' difference
 
@@ -50,7 +51,7 @@ def seeded_points(likelihood: Likelihood, model: Model) -> Points:
 
 def by_bins(catalog: xr.Dataset, fitter: Fitter, sizes: Sequence[int]) -> xr.Dataset:
     """Fit ``binned_median`` with few bins and many, and with those in use, which have these sizes."""
-    most = max(sum(sizes) // _FEWEST_IN_BIN, len(sizes))
+    most = max(min(sum(sizes) // _FEWEST_IN_BIN, _MOST_BINS * len(sizes)), len(sizes))
     fewest = 1 if fitter.options.get("h0") else 2
     counts = sorted(count for count in {*_BIN_COUNTS, len(sizes)} if fewest <= count <= most)
 

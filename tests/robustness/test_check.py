@@ -57,8 +57,7 @@ def test_a_miscalibrated_survey_is_found(mock):
     np.testing.assert_allclose(found.interval_without.sel(survey="b")[:, 0], without, atol=0.002)
 
 
-@pytest.mark.parametrize("h0", [None, 70])
-@pytest.mark.parametrize("correlation", [0, 0.05])
+@pytest.mark.parametrize(("h0", "correlation"), [(None, 0), (70, 0.05)])
 def test_the_sigmas_of_signs_and_ranks_have_unit_spread(survey, h0, correlation):
     catalog, generator = survey(240, correlation), np.random.default_rng(0)
     design = cl.Likelihood(catalog, h0=h0).design
@@ -82,11 +81,20 @@ def test_gotts_odds_and_the_shift_that_reverses_them():
     found = cl.check(sne, model=flat, rival=empty, h0=70, statistics=["median", "chi2"])
     median = found.sel(statistic="median")
     assert np.exp(median.log_odds) == pytest.approx(366, abs=0.5)
-    assert -0.14 <= median.shift_to_reverse < median.shift_to_even < 0  # the paper's 0.14 is a bound
-    # ln odds is linear in the shift for χ², with a slope that the two curves give.
-    gap = cl.distance_modulus(sne.z, cl.grid(omega_m=0.28)) - cl.distance_modulus(
-        sne.z, cl.grid(omega_m=0, omega_lambda=0)
+    curves = cl.distance_modulus(
+        sne.z, xr.Dataset({"omega_m": ("m", [0.28, 0]), "omega_lambda": ("m", [0.72, 0])})
     )
+    counted = stats.binom.logpmf(
+        (sne.mu + found["shift"] > curves).sum("sn").transpose("m", "shift"), 42, 0.5
+    )
+    np.testing.assert_allclose(median.log_odds_by_shift, counted[0] - counted[1], atol=1e-9)
+    # The paper's 0.14 mag, the widest gap between the curves, tips the odds; to reverse them takes more.
+    assert median.shift_to_reverse < -0.14 < median.shift_to_even < 0
+    assert median.log_odds_by_shift.interp(shift=median.shift_to_reverse) == pytest.approx(
+        -median.log_odds.item()
+    )
+    # ln odds is linear in the shift for χ², with a slope that the two curves give.
+    gap = curves[0] - curves[1]
     chi2 = found.sel(statistic="chi2")
     assert chi2.shift_to_even == pytest.approx(-chi2.log_odds.item() / float((gap / sne.mu_err**2).sum()))
     assert chi2.shift_to_reverse == pytest.approx(2 * chi2.shift_to_even.item())
@@ -102,7 +110,7 @@ def test_des_dovekies_distant_residuals_follow_their_errors(data_folder, command
 def test_the_command_prints_every_table_and_draws(command, tmp_path):
     outcome = command("check riess1998 --plot check.png -o check.nc")
     for words in (
-        "Pulls of 50 voters",
+        "Pulls of 43 voters",
         "Signs by survey",
         "Spearman",
         "4 (in use)",

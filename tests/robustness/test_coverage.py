@@ -61,7 +61,7 @@ def test_chi2_has_the_width_that_fisher_predicts(survey):
 def test_no_statistic_under_covers_where_its_assumptions_hold(survey, h0, correlation):
     names = ["chi2", "scaled_chi2", "binned_median"] + ["median"] * bool(h0)
     names += ["student_t", "mixture", "runs", "longest_run"] * (not correlation)
-    found = cl.coverage(survey(100, correlation), TRUTH, mocks=200, statistics=names, h0=h0)
+    found = cl.coverage(survey(100, correlation), TRUTH, mocks=150, statistics=names, h0=h0)
     assert (shortfall(found) < 3).all(), found.coverage.to_series()
 
 

@@ -116,6 +116,8 @@ def _correlation(found: "xr.Dataset") -> Rows:
 
 
 def _bins(found: "xr.Dataset") -> Rows:
+    if not found.sizes["parameter"]:
+        return []
     pairs = zip(found["bins"].values.tolist(), found.interval_by_bins.values, strict=True)
     rows = [
         [f"{count}" + " (in use)" * (count == int(found.attrs["bins"])), *map(_interval, row)]

@@ -14,6 +14,7 @@ CATALOGS = {"Pantheon+": "pantheon+", "DES-Dovekie": "des-dovekie"}
 MODELS = {"ΛCDM": "flat-lcdm", "w0wa": "flat-w0wa"}
 STATISTICS = ["chi2", "scaled_chi2", "binned_median"]
 OPTIONS = {"statistics": STATISTICS, "probes": "desi-dr2"}
+BINS = [4, 6, 8, 10, 12, 16]
 DRAWS = {"flat-lcdm": 2_000, "flat-w0wa": 10_000}
 
 
@@ -43,6 +44,7 @@ def analyse(name: str, quick: QuickOdds, mocks: int) -> xr.Dataset:
         truth = odds.best_fit.sel(statistic="chi2", model=model).to_dataset("parameter")
         magnitudes = cl.mock_catalog(sne, truth, seed=seed, mocks=mocks).mu.values
         simulated.append([quick(likelihood.with_mu(mu)) for mu in magnitudes])
+    rebinned = (cl.Likelihood(sne, statistics="binned_median", bins=bins) for bins in BINS)
     checked = cl.check(sne, model="flat-lcdm", distant=0.4)
     return xr.Dataset(
         {
@@ -53,6 +55,8 @@ def analyse(name: str, quick: QuickOdds, mocks: int) -> xr.Dataset:
             "interval": cl.summary(cl.fit(sne, "flat-w0wa", **OPTIONS)).interval.sel(
                 parameter=["omega_m", "w", "wa"]
             ),
+            "ln_b_by_bins": ("bins", [quick(each).item() for each in rebinned]),
+            "gaussian_aic": checked.pull_delta_aic.sel(law="gaussian", drop=True),
             "mock_ln_b": (("truth", "mock", "statistic"), simulated),
             "spearman": checked.spearman.sel(subset="distant", drop=True),
             "spearman_sigma": checked.spearman_sigma.sel(subset="distant", drop=True),
@@ -121,10 +125,15 @@ def report(results: dict[str, xr.Dataset]) -> None:
         ["Supernovae", "Loss in the data", "In w0wa mocks", "Mocks that lose as much", "Among those alike"],
         [[label, *loss_row(found)] for label, found in results.items()],
     )
+    table(
+        ["Supernovae", *(f"{bins} bins" for bins in BINS)],
+        [[label, *map(signed, found.ln_b_by_bins)] for label, found in results.items()],
+    )
     print()
     for label, found in results.items():
         error, gap = found.ln_b_error.max(), abs(found.ln_b - found.quick_ln_b).max()
         print(f"{label}: ln B is good to {error:.2f}, and its quick form is within {gap:.2f} of it")
+        print(f"{label}: Gaussian pulls have an AIC {found.gaussian_aic:.0f} above the best law's")
         print(f"{label}: Spearman {found.spearman:.2f} ({abs(found.spearman_sigma):.1f}σ) beyond z = 0.4")
 
 
@@ -134,8 +143,8 @@ def draw(results: dict[str, xr.Dataset]) -> None:
         pair = found.sel(statistic=["chi2", "binned_median"])
         for truth, colour, marker in zip(MODELS, ("#0072B2", "#D55E00"), "o^", strict=True):
             x, y = pair.mock_ln_b.sel(truth=truth).values.T
-            ax.scatter(x, y, 9, colour, marker, linewidths=0, label=f"mocks of the best {truth}")
-        ax.scatter(*pair.quick_ln_b.values, 170, "white", "*", edgecolors="black", label="data")
+            ax.scatter(x, y, 9, colour, marker=marker, linewidths=0, label=f"mocks of the best {truth}")
+        ax.scatter(*pair.quick_ln_b.values, 170, "white", marker="*", edgecolors="black", label="data")
         ax.set(title=f"DESI DR2 + {label}", xlabel="ln B under chi2")
     panels[0].set_ylabel("ln B under binned_median")
     figure.legend(*panels[0].get_legend_handles_labels(), frameon=False, loc="outside lower center", ncols=3)

@@ -134,12 +134,14 @@ def _require_suitable(design: Design, distant: float) -> None:
         raise ValueError(
             f"{design.label} has {len(z)} supernovae that vote; check needs {FEWEST_VOTERS} or more"
         )
-    if not 0 <= distant < z[-1] or (design.free_offset and distant < z[0]):
+    if not 0 <= distant < z[-1]:
         raise ValueError(
-            f"distant is {distant:g}, but {design.label} runs from z = {z[0]:g} to {z[-1]:g}; give a "
-            "redshift between them (--distant)"
-            + ", since a free offset absorbs a shift of all"
-            * (0 <= distant < z[0])
+            f"distant is {distant:g}; it must be a redshift below the farthest of {design.label}, {z[-1]:g}"
+        )
+    if design.free_offset and distant < z[0]:
+        raise ValueError(
+            f"all of {design.label} is beyond z = {distant:g}, and a free offset absorbs a shift of all; "
+            f"give a redshift between {z[0]:g} and {z[-1]:g} as distant (--distant)"
         )
 
 

@@ -50,7 +50,7 @@ class Points:
 
 @dataclass(frozen=True, eq=False)
 class Net:
-    """Points spread over where the posteriors of many mocks of one truth fall, which spares each its search."""
+    """Points spread over where the posteriors of one truth's mocks fall, which spares each its search."""
 
     free: dict[str, Floats]
     fixed: dict[str, float]

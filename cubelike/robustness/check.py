@@ -88,10 +88,8 @@ def check(
         whole, best = fitter.bounds(points), _completed(fitter.model, points.best(), design)
         rivals = _completed(rival, seeded_points(likelihood, rival).best(), design)
         reference = dict(zip(likelihood.statistics, best, strict=True)).get("binned_median", best[0])
-        residuals, far = (
-            Residuals.of(design, true_moduli(design.voters, reference)),
-            design.voters.z > distant,
-        )
+        residuals = Residuals.of(design, true_moduli(design.voters, reference))
+        far = design.voters.z > distant
         parts = [
             pull_laws(residuals),
             sign_balance(residuals, surveys, far),
@@ -100,19 +98,21 @@ def check(
             reversing_shift(likelihood, list(zip(best, rivals, strict=True)), distant),
             *([] if surveys is None else [without_each_survey(catalog, fitter, surveys, whole)]),
         ]
-    found = xr.merge(parts, join="exact", compat="no_conflicts")
-    found["interval"] = labelled(
-        ("statistic", "parameter", "bound"), whole, "median and equal-tailed interval"
-    )
-    for name, fits in (("model", best), ("rival", rivals)):
-        found[f"best_{name}"] = (
-            "statistic",
-            [in_words({key: round(fit[key], 3) for key in PARAMETERS}) for fit in fits],
-        )
-    found.attrs = {**fit_attrs(likelihood, fitter.model), "rival": rival.name, "distant": float(distant)}
-    return found.assign_attrs(reference=in_words(reference), bins=len(design.voters.sizes)).assign_coords(
-        statistic=list(likelihood.statistics), parameter=np.array(fitter.model.free, str), level=level
-    )
+    variables = {
+        "interval": labelled(("statistic", "parameter", "bound"), whole, "median and equal-tailed interval"),
+        "best_model": _described(best, "best fit of the model"),
+        "best_rival": _described(rivals, "best fit of the rival"),
+    }
+    names = np.array(fitter.model.free, str)
+    coords = {"statistic": list(likelihood.statistics), "parameter": names, "level": level}
+    attrs = {"rival": rival.name, "distant": float(distant), "reference": in_words(reference)}
+    attrs |= {**fit_attrs(likelihood, fitter.model), "bins": len(design.voters.sizes)}
+    return xr.merge([xr.Dataset(variables, coords, attrs), *parts], join="exact", compat="no_conflicts")
+
+
+def _described(fits: list[dict[str, float]], long_name: str) -> tuple:
+    words = [in_words({name: round(fit[name], 3) for name in PARAMETERS}) for fit in fits]
+    return "statistic", words, {"long_name": long_name}
 
 
 def _rival(model: Model, given: Model | str | None) -> Model:

@@ -7,7 +7,6 @@ JAX peers are jitted, vmapped and in float64; their compilation and the inversio
 timed, and each is given its best batch size. Every figure is the best of several runs on all the cores.
 """
 
-import time
 from collections.abc import Callable
 from functools import partial
 
@@ -17,6 +16,7 @@ import jax_cosmo
 import numpy as np
 from astropy.cosmology import wCDM
 from cosmologix import distances, parameters
+from timing import HEADLINE, best_time
 
 import cubelike as cl
 
@@ -24,18 +24,9 @@ jax.config.update("jax_enable_x64", True)
 
 H0, PEER_CELLS = 73.0, 4096
 SNE = cl.load_catalog("pantheon+", absolute_magnitude=-19.253)
-GRID = cl.grid(omega_m=(0, 1, 201), omega_lambda=(-0.5, 1.5, 201), w=(-2, -0.3, 101))
+GRID = cl.grid(**HEADLINE)
 Z, Z_HEL, MU = (SNE[name].to_numpy() for name in ("z", "z_hel", "mu"))
 WEIGHTS = np.linalg.inv(SNE["covariance"].to_numpy())
-
-
-def best_time(run: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats + 1):  # the first compiles
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return min(times[1:])
 
 
 def curved(chi: jax.Array, omega_k: float) -> jax.Array:
@@ -79,7 +70,7 @@ def jax_time(
     def in_batches(size: int) -> None:
         jax.block_until_ready([run(*batch.T) for batch in cells.reshape(-1, size, 3)])
 
-    return min(best_time(partial(in_batches, size), 3) for size in (64, 256, 1024)) / len(cells)
+    return min(best_time(partial(in_batches, size), 5) for size in (64, 256, 1024)) / len(cells)
 
 
 def astropy_time(statistic: Callable[..., jax.Array], cells: np.ndarray) -> float:

@@ -88,6 +88,6 @@ if __name__ == "__main__":
         {
             "Union": (union, [None, 16, 64]),
             "Union, covariance": (cl.load_catalog("union"), [None, 16, 64]),
-            "Forecast of 20,000": (forecast(), [None, 12]),
+            "Forecast of 20,000": (forecast(), [None, 35]),
         }
     )

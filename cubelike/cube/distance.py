@@ -55,7 +55,7 @@ def distance_modulus(
     along = xr.Variable(dim, values, {"long_name": "redshift", "units": "1"})
     mu = lazy_map(moduli, grid, along, cost=cost, chunks="auto", name="mu", identity=identity)
     if isinstance(z, xr.DataArray) and dim != "z":
-        mu = mu.drop_vars(dim).assign_coords(z.coords).assign_coords(z=along)
+        mu = mu.drop_vars([dim]).assign_coords(z.coords).assign_coords(z=along)
     mu = mu.transpose(..., dim) if np.ndim(z) else mu.squeeze(dim)
     mu.attrs = {"long_name": "distance modulus", "units": "mag", "h0": float(h0)}
     return mu if mu.size > _LAZY_ABOVE else mu.compute(scheduler="synchronous" if mu.size < 2**18 else None)

@@ -4,7 +4,7 @@ import copy
 import uuid
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -56,7 +56,7 @@ def likelihood(
         release's zero point is a convention.
     bins
         The number of redshift bins of ``binned_median``, or their edges. The default is
-        max(4, round(√N/4)).
+        √N/4, rounded, from 4 to 12.
     probes
         CMB and BAO probes, by name or from `cubelike.probes`. They multiply every statistic.
     dof
@@ -105,6 +105,9 @@ class Likelihood:
         probes: Probes = (),
         **options: Any,
     ) -> None:
+        known = ["statistics", "probes", *(field.name for field in fields(Options))]
+        if unknown := set(options) - set(known):
+            raise ValueError(f"there is no likelihood option {min(unknown)}; choose among {', '.join(known)}")
         chosen = Options(**options)
         sample = None if catalog is None else as_sample(catalog)
         self._makers = resolve_statistics(statistics, sample)
@@ -186,7 +189,7 @@ class _Evaluator:
 
     @property
     def cost(self) -> float:
-        return 0.1 + sum(each.cost for each in (*self.statistics, *self.probes))
+        return 0.1 + sum(each.cost for each in self.statistics) + sum(each.cost for each in self.probes)
 
     def __call__(self, cells: Cells) -> Floats:
         values = np.zeros((len(self.statistics) or 1, cells.size))

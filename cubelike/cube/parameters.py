@@ -77,7 +77,7 @@ def as_grid(source: xr.Dataset | xr.DataArray) -> xr.Dataset:
     """Return all six parameters of a grid, cube or list of points, checked, as coordinates.
 
     Missing ones take their defaults or are derived. The labels of other dimensions are kept, bar
-    ``statistic``.
+    ``statistic``, and so is the model's prior that a fitted grid records.
     """
     if not isinstance(source, xr.Dataset | xr.DataArray):
         raise ValueError(f"the grid is a {type(source).__name__}; make one with cubelike.grid(...)")
@@ -99,7 +99,8 @@ def as_grid(source: xr.Dataset | xr.DataArray) -> xr.Dataset:
     }
     used = {dim for variable in coords.values() for dim in variable.dims}
     labels = {dim: dataset.variables[dim] for dim in used - set(PARAMETERS) if dim in dataset.variables}
-    return xr.Dataset(coords=coords | labels)
+    priors = {name: each for name, each in dataset.variables.items() if str(name).startswith("prior_")}
+    return xr.Dataset(coords=coords | labels | priors)
 
 
 def curvature_roles(source: xr.Dataset | xr.DataArray) -> tuple[str, str]:

@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from cubelike.kernels.elementary import row
 from cubelike.kernels.jit import inline
-from cubelike.kernels.lanes import Floats, Lanes, fma, spread
+from cubelike.kernels.lanes import Floats, Lanes, fma, row, spread
 
 ORDER = 24
 NODES = chebyshev.chebpts1(ORDER)
@@ -33,7 +32,7 @@ def _term(series: Floats, k: int) -> Lanes:
 
 @inline
 def evaluate(series: Floats, ta: Lanes, tb: Lanes, tc: Lanes, td: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """Clenshaw's recurrence for one series or a tile of them, at four points, whose chains overlap in time."""
+    """Clenshaw's recurrence for a series or a tile of them, at four points, which overlap in time."""
     a = b = c = d = a0 = b0 = c0 = d0 = spread(0.0)
     for k in range(ORDER - 1, 0, -1):
         term = _term(series, k)

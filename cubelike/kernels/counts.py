@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cubelike.kernels.binomial import log_binomial
-from cubelike.kernels.elementary import multiply, row, set_row
+from cubelike.kernels.elementary import multiply
 from cubelike.kernels.jit import inline, routine
-from cubelike.kernels.lanes import WIDTH, Floats, Integers, Lanes, aligned, fma, padded, spread
+from cubelike.kernels.lanes import WIDTH, Floats, Integers, Lanes, aligned, fma, padded, row, set_row, spread
 
 
 class CountLaw(NamedTuple):
@@ -36,7 +36,7 @@ def normal_law(sizes: Integers, covariance: Floats) -> CountLaw:
     precision = aligned(-(-len(sizes) // 4) * 4, padded(len(sizes)))
     precision[...] = 0
     precision[: len(sizes), : len(sizes)] = _on_lattice(
-        (inverse + inverse.T) / 2, sizes @ abs(inverse) @ sizes
+        (inverse + inverse.T) / 2, float(sizes @ abs(inverse) @ sizes)
     )
     constant = -0.5 * np.linalg.slogdet(2 * np.pi * covariance)[1]
     return CountLaw(sizes / 2, np.zeros(0), np.zeros(0, np.int64), precision, float(constant))
@@ -141,7 +141,7 @@ def _binomial_steps(
             places[j, each] = law.table_start[j] + int(counts[j, each])
     for i in range(len(bins)):
         for each in range(WIDTH):
-            j = np.uint64(bins[i, each] & mask)
-            before = places[j, each]
-            after = places[j, each] = max(before, np.uint64(1)) - np.uint64(1)  # padding may overdraw a bin
+            own = np.uint64(bins[i, each] & mask)
+            before = places[own, each]
+            after = places[own, each] = max(before, np.uint64(1)) - np.uint64(1)  # padding may overdraw a bin
             out[i, each] = table[after] - table[before]

@@ -9,10 +9,9 @@ import numpy as np
 from cubelike.kernels import panels
 from cubelike.kernels.cells import Cells
 from cubelike.kernels.chebyshev import ORDER, tile_at
-from cubelike.kernels.elementary import set_row
 from cubelike.kernels.expansion import CURVATURE
 from cubelike.kernels.jit import kernel
-from cubelike.kernels.lanes import WIDTH, Floats, Integers, aligned, padded
+from cubelike.kernels.lanes import WIDTH, Floats, Integers, aligned, padded, set_row
 from cubelike.kernels.panels import CELL, START, piece_values
 
 SPEED_OF_LIGHT = 299792.458  # km/s
@@ -106,13 +105,16 @@ class Curves:
 
         Rows of the curves run on, with no meaning, for at least WIDTH past the last redshift.
         """
-        for some in self._split(len(self.smooth)):
-            values = self._room(len(some))
-            _smooth_values(
-                self.series, self.smooth[some], self.redshifts.v, np.empty(ORDER), self._whole, values
-            )
-            yield self.smooth[some], values
+        yield from self.smooth_blocks(self.smooth)
         yield from self.rough_blocks()
+
+    def smooth_blocks(self, cells: Integers) -> Iterator[tuple[Integers, Floats]]:
+        """The same for some of the smooth cells."""
+        whole = np.array([0, 1, 0, self.redshifts.count, True])  # as a piece
+        for some in self._split(len(cells)):
+            values = self._room(len(some))
+            _smooth_values(self.series, cells[some], self.redshifts.v, np.empty(ORDER), whole, values)
+            yield cells[some], values
 
     def rough_blocks(self, among: Integers | None = None) -> Iterator[tuple[Integers, Floats]]:
         """The same for the rough cells, or for those at the positions ``among`` in ``rough``."""
@@ -130,10 +132,6 @@ class Curves:
         for cells, rough in self.rough_blocks():
             values[:count, cells] = rough[:, :count].T
         return v[:count, None] * np.exp(values[:count, : self.cells.size] / panels.MAGNITUDES)
-
-    @property
-    def _whole(self) -> Integers:
-        return np.array([0, 1, 0, self.redshifts.count, True])
 
     def _split(self, count: int) -> Iterator[Integers]:
         size = padded(_BLOCK_VALUES // self.redshifts.count) or (WIDTH if self.redshifts.count < 2**19 else 1)

@@ -1,4 +1,4 @@
-"""Elementary functions and small matrix products on lanes. A *tile* is an array of shape (rows, WIDTH)."""
+"""Elementary functions and small matrix products on lanes."""
 
 import math
 
@@ -11,12 +11,12 @@ from cubelike.kernels.lanes import (
     Lanes,
     fma,
     keep_bits,
-    load,
+    row,
     set_bits,
+    set_row,
     shift_left,
     shift_right,
     spread,
-    store,
     where,
 )
 
@@ -28,16 +28,6 @@ _ATANH_SERIES = np.array([2 / (2 * n + 1) for n in range(10)])
 _ROUNDER = 1.5 * 2**52 + 1023  # adding it leaves an integer, with the exponent's bias, in the low bits
 _MANTISSA = 2**52 - 1
 _ONE_BITS, _TWO_TO_52_BITS = 1023 << 52, (1023 + 52) << 52
-
-
-@inline
-def row(tile: Floats, index: int) -> Lanes:
-    return load(tile, index * WIDTH)
-
-
-@inline
-def set_row(tile: Floats, index: int, value: Lanes) -> None:
-    store(tile, index * WIDTH, value)
 
 
 @inline

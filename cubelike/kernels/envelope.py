@@ -10,16 +10,20 @@ from numpy.polynomial.chebyshev import chebvander
 
 from cubelike.kernels.chebyshev import NODES, ORDER, TO_VALUES
 from cubelike.kernels.distances import Curves, Redshifts
-from cubelike.kernels.elementary import multiply, row, set_row
-from cubelike.kernels.jit import kernel, routine
+from cubelike.kernels.elementary import multiply
+from cubelike.kernels.jit import inline, kernel, routine
 from cubelike.kernels.lanes import (
     WIDTH,
     Floats,
     Integers,
+    Lanes,
     aligned,
     fma,
+    lane,
     largest,
     load,
+    row,
+    set_row,
     smallest,
     spread,
     store,
@@ -46,7 +50,7 @@ def ballot(redshifts: Redshifts, y: Floats, sizes: Integers) -> Ballot:
     segments = np.r_[0, np.searchsorted(t, NODES), len(t)]
     below = np.repeat(np.arange(-1, ORDER), np.diff(segments))
     fraction = np.clip((np.pi - np.arccos(t)) / _STEP - 0.5 - below, 0, 1)
-    triangle = np.linalg.qr(chebvander(t[:: len(t) // 2000 + 1], _FEATURES - 1), "r")[:3]
+    triangle = np.linalg.qr(chebvander(t[:: len(t) // 2000 + 1], _FEATURES - 1)).R[:3]
     axes = np.zeros((3, _FEATURES))
     axes[: len(triangle)] = triangle / triangle[0, 0]
     y, t, fraction = (np.pad(each, (0, WIDTH)) for each in (y, t, fraction))
@@ -86,6 +90,13 @@ def gather(series: Floats, cells: Integers, tiles: Floats) -> int:
         for k in range(ORDER):
             target[k, position % WIDTH] = source[k, cell % WIDTH]
     return groups
+
+
+@inline
+def scatter(values: Lanes, cells: Integers, out: Floats) -> None:
+    """Write the lanes to the first of ``cells``."""
+    for each in range(min(WIDTH, len(cells))):
+        out[cells[each]] = lane(values, each)
 
 
 @routine

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from cubelike.kernels.elementary import LANE_NUMBERS, exp, log, row, set_row
+from cubelike.kernels.elementary import LANE_NUMBERS, exp, log
 from cubelike.kernels.field import log_density
 from cubelike.kernels.jit import inline, kernel, routine
 from cubelike.kernels.lanes import (
@@ -20,6 +20,8 @@ from cubelike.kernels.lanes import (
     fma,
     largest,
     load,
+    row,
+    set_row,
     spread,
     sqrt,
     store,
@@ -160,12 +162,15 @@ def _expands(table: Floats, cell: int, knots: Floats, since: float, work: Floats
 
 
 @inline
-def _stays_clear(matter: float, dark: float, curvature: float, power: float) -> bool:
-    """Whether Ωm x + Ωk + ΩΛ x^power, a bound below (E/x)², stays well above zero for x ≥ 1."""
-    if matter + power * dark >= 0:
+def _surely_expands(matter: float, dark: float, curvature: float, w: float, wa: float) -> bool:
+    """Bounds on (E/x)², with x = 1 + z, that settle most cells with Ωm ≥ 0."""
+    if dark < 0:
+        return max(w, w + wa) <= -1 / 3  # it is at least 1
+    power = 1 + 3 * min(w, w + wa)  # it is at least Ωm x + Ωk + ΩΛ x^power
+    if matter + curvature >= 0 or matter + power * dark >= 0:
         return True
     lowest_at = math.exp(math.log(-power * dark / matter) / (1 - power))
-    return matter * lowest_at * (1 - 1 / power) > -curvature * (1 + 1e-9)
+    return matter > 0 and matter * lowest_at * (1 - 1 / power) > -curvature * (1 + 1e-9)
 
 
 @kernel
@@ -176,11 +181,6 @@ def check_expansion(table: Floats, knots: Floats, since: Floats, work: Floats, o
         w, wa = table[W, cell], table[WA, cell]
         if table[FIELD_STOP, cell] < 0:
             out[cell] = False
-        elif matter >= 0 and dark >= 0 and matter + curvature >= 0:
-            out[cell] = True
-        elif matter > 0 and dark > 0 and _stays_clear(matter, dark, curvature, 1 + 3 * min(w, w + wa)):
-            out[cell] = True
-        elif matter >= 0 and dark < 0 and max(w, w + wa) <= -1 / 3:
-            out[cell] = True  # E² ≥ (1 + z)²
         else:
-            out[cell] = _expands(table, cell, knots, since[cell], work)
+            surely = matter >= 0 and _surely_expands(matter, dark, curvature, w, wa)
+            out[cell] = surely or _expands(table, cell, knots, since[cell], work)

@@ -12,7 +12,7 @@ A solution is stored as *knots*, rows of (N, ℓ, ℓ', ℓ''), for quintic inte
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cubelike.kernels.elementary import exp, log, row, set_row
+from cubelike.kernels.elementary import exp, log
 from cubelike.kernels.jit import inline, kernel, routine
 from cubelike.kernels.lanes import (
     WIDTH,
@@ -24,6 +24,8 @@ from cubelike.kernels.lanes import (
     fma,
     load,
     padded,
+    row,
+    set_row,
     spread,
     store,
     where,

@@ -9,7 +9,18 @@ import numpy as np
 
 from cubelike.kernels.elementary import LN2, binary_exponent, exp, log, mantissa
 from cubelike.kernels.jit import inline, kernel, routine
-from cubelike.kernels.lanes import WIDTH, Floats, fma, largest, load, smallest, spread, store, total, where
+from cubelike.kernels.lanes import (
+    WIDTH,
+    Floats,
+    fma,
+    largest,
+    load,
+    smallest,
+    spread,
+    store,
+    total,
+    where,
+)
 from cubelike.kernels.lattice import X, begin, finished, log_integral, record, share, size, wanted
 
 STRIDE = 8 * WIDTH

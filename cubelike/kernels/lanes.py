@@ -128,8 +128,25 @@ def _on_bits(name: str) -> Any:
     return _define("vi", _LANES, emit)
 
 
-def _address(builder: Any, data: Any, offset: Any) -> Any:
-    return builder.bitcast(builder.gep(data, [offset]), _LANES.layout.as_pointer())
+def _address(builder: Any, data: Any, index: Any, stride: int) -> Any:
+    return builder.bitcast(
+        builder.gep(data, [builder.mul(index, index.type(stride))]), _LANES.layout.as_pointer()
+    )
+
+
+def _loader(stride: int) -> Any:
+    return _define(
+        "ai",
+        _LANES,
+        lambda builder, data, index: builder.load(_address(builder, data, index, stride), align=8),
+    )
+
+
+def _storer(stride: int) -> Any:
+    def emit(builder: Any, data: Any, index: Any, value: Any) -> None:
+        builder.store(value, _address(builder, data, index, stride), align=8)
+
+    return _define("aiv", types.none, emit)
 
 
 def _any(builder: Any, mask: Any) -> Any:
@@ -168,8 +185,7 @@ smallest = _define("v", types.float64, _call("vector.reduce.fmin", ir.DoubleType
 keep_bits, set_bits = _on_bits("and_"), _on_bits("or_")
 shift_left, shift_right = _on_bits("shl"), _on_bits("lshr")
 
-# Consecutive elements of a C-contiguous float64 array, from an offset into its flattened form.
-load = _define("ai", _LANES, lambda builder, *place: builder.load(_address(builder, *place), align=8))
-store = _define(
-    "aiv", types.none, lambda builder, data, at, value: builder.store(value, _address(builder, data, at), 8)
-)
+# Consecutive elements of a C-contiguous float64 array: from an offset into its flattened form, or a row
+# of a *tile*, an array of shape (rows, WIDTH).
+load, store = _loader(1), _storer(1)
+row, set_row = _loader(WIDTH), _storer(WIDTH)

@@ -5,6 +5,7 @@ window widens until that is negligible, so a badly fitting cell is as right as a
 count is decided by the cell alone, never by its block.
 """
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -13,8 +14,8 @@ import numpy as np
 from cubelike.kernels.chebyshev import ORDER, tile_at
 from cubelike.kernels.counts import CountLaw, log_law_range, log_law_steps
 from cubelike.kernels.distances import Curves
-from cubelike.kernels.elementary import LN2, binary_exponent, exp, log, row, set_row
-from cubelike.kernels.envelope import ROUNDING, Ballot, bound_residuals, gather, similar_together
+from cubelike.kernels.elementary import LANE_NUMBERS, LN2, binary_exponent, exp, log
+from cubelike.kernels.envelope import ROUNDING, Ballot, bound_residuals, gather, scatter, similar_together
 from cubelike.kernels.jit import inline, kernel, routine
 from cubelike.kernels.lanes import (
     WIDTH,
@@ -29,7 +30,9 @@ from cubelike.kernels.lanes import (
     largest,
     load,
     padded,
+    row,
     set_bits,
+    set_row,
     smallest,
     spread,
     store,
@@ -63,7 +66,8 @@ def free_offset(curves: Curves, voters: Ballot, law: CountLaw, core: Floats, out
     buckets = padded(min(round(6 * math.sqrt(count)), 4 * count // bins))
     keys = aligned(count + 4, WIDTH)
     work = _Work(
-        *aligned(2, padded(count) + WIDTH),
+        low=aligned(padded(count) + WIDTH),
+        high=aligned(padded(count) + WIDTH),
         histogram=aligned(2, buckets // WIDTH, bins, WIDTH),
         bound=aligned(buckets),
         chosen=np.zeros(count + 4, np.int64),
@@ -77,8 +81,9 @@ def free_offset(curves: Curves, voters: Ballot, law: CountLaw, core: Floats, out
     )
     cells = similar_together(curves, voters.axes[1:], _BLOCK)
     _smooth(curves.series, cells, voters, law, core, aligned(_BLOCK // WIDTH + 3, ORDER, WIDTH), work, out)
-    for cells, values in curves.rough_blocks():
-        _rough(values, cells, voters, law, core, work, out)
+    left_over = curves.smooth_blocks(cells[np.isnan(out[cells])])
+    for cells, values in itertools.chain(left_over, curves.rough_blocks()):
+        _one_by_one(values, cells, voters, law, core, work, out)
 
 
 @routine
@@ -92,9 +97,9 @@ def _survey(voters: Ballot, law: CountLaw, start: float, width: float, work: _Wo
     for at in range(0, work.histogram.size, WIDTH):
         store(work.histogram, at, spread(0.0))
     for i in range(len(voters.bin)):
-        low, high, j = np.uint64(work.low[i]), np.uint64(work.high[i]), np.uint64(voters.bin[i])
-        fewest[low // np.uint64(WIDTH), j, low % np.uint64(WIDTH)] += 1
-        most[high // np.uint64(WIDTH), j, high % np.uint64(WIDTH)] += 1
+        low, high, own = np.uint64(work.low[i]), np.uint64(work.high[i]), np.uint64(voters.bin[i])
+        fewest[low // np.uint64(WIDTH), own, low % np.uint64(WIDTH)] += 1
+        most[high // np.uint64(WIDTH), own, high % np.uint64(WIDTH)] += 1
     for j in range(bins):
         surely = perhaps = 2 * law.half[j]
         for group in range(buckets // WIDTH):
@@ -161,6 +166,34 @@ def _buckets(core: Floats, floor: float, ceiling: float, work: _Work) -> tuple[f
     return core[0] - ceiling, max(core[1] - core[0] + ceiling - floor, ROUNDING) / len(work.bound)
 
 
+@routine
+def _survey_block(
+    tiles: Floats, spare: Floats, voters: Ballot, law: CountLaw, core: Floats, work: _Work
+) -> tuple:
+    """Survey a block of smooth cells at once. Returns the buckets' start and width, and the guessed level."""
+    for group in range(len(tiles)):  # δ absorbs a curve's mean, and without it the curves lie closer
+        mean = spread(0.0)
+        for k in range(1, voters.axes.shape[1]):
+            mean = fma(row(tiles[group], k), voters.axes[0, k], mean)
+        set_row(tiles[group], 0, -mean)
+    bound_residuals(tiles, voters, spare, work.low, work.high)
+    reach = abs(spare[2, ORDER // 2, 0] - spare[2, 0, 0])
+    start, width = _buckets(core, -reach, reach, work)
+    return start, width, _survey(voters, law, start, width, work)
+
+
+@routine
+def _fill_keys(tile: Floats, voters: Ballot, count: int, core: Floats, work: _Work) -> None:
+    amplitude = spread(0.0)
+    for k in range(1, ORDER):
+        amplitude += abs(row(tile, k))
+    set_row(work.window, 3, log(fma(amplitude, 2.0, core[3] - core[2] + ROUNDING)))
+    for at in range(0, count, 4):
+        for step, model in enumerate(tile_at(tile, work.t, at)):
+            i = work.chosen[min(at + step, count - 1)]
+            set_row(work.keys, at + step, set_bits(keep_bits(voters.y[i] - model, ~work.mask), voters.bin[i]))
+
+
 @kernel
 def _smooth(
     series: Floats,
@@ -172,69 +205,60 @@ def _smooth(
     work: _Work,
     out: Floats,
 ) -> None:
+    """Cells so unlike their block that they are quicker done one by one get NaN."""
+    too_many = 0.35 * len(voters.bin) + 35 * math.sqrt(len(voters.bin))
     for first in range(0, len(cells), _BLOCK):
         block = cells[first : first + _BLOCK]
         groups = gather(series, block, tiles)
-        for group in range(groups):  # δ absorbs a curve's mean, and without it the curves lie closer
-            mean = spread(0.0)
-            for k in range(1, voters.axes.shape[1]):
-                mean = fma(row(tiles[group], k), voters.axes[0, k], mean)
-            set_row(tiles[group], 0, -mean)
-        bound_residuals(tiles[:groups], voters, tiles[-3:], work.low, work.high)
-        middle = ORDER // 2
-        reach = abs(tiles[-1, middle, 0] - tiles[-1, 0, 0])
-        start, width = _buckets(core, -reach, reach, work)
-        level, count = _survey(voters, law, start, width, work), -1
+        start, width, level = _survey_block(tiles[:groups], tiles[-3:], voters, law, core, work)
+        count = -1
         for group in range(groups):
-            amplitude = spread(0.0)
-            for k in range(1, ORDER):
-                amplitude += abs(row(tiles[group], k))
-            set_row(work.window, 3, log(fma(amplitude, 2.0, core[3] - core[2] + ROUNDING)))
             while True:
                 if count < 0:
                     count = _choose(voters, start, width, level, range(WIDTH), work)
                     for i in range(count):
                         work.t[i] = voters.t[work.chosen[i]]
-                for at in range(0, count, 4):
-                    for step, model in enumerate(tile_at(tiles[group], work.t, at)):
-                        i = work.chosen[at + step] if at + step < count else 0
-                        key = set_bits(keep_bits(voters.y[i] - model, ~work.mask), voters.bin[i])
-                        set_row(work.keys, at + step, key)
+                value = spread(np.nan)
+                if count > too_many:
+                    break
+                _fill_keys(tiles[group], voters, count, core, work)
                 value, cut = _integrate(law, count, work)
                 if not any_lane(row(work.window, 2) >= cut):
                     break
                 level, count = smallest(cut), -1
-            for each in range(min(WIDTH, len(block) - group * WIDTH)):
-                out[block[group * WIDTH + each]] = lane(value, each)
+            scatter(value, block[group * WIDTH :], out)
+
+
+@routine
+def _survey_cell(model: Floats, voters: Ballot, law: CountLaw, core: Floats, each: int, work: _Work) -> tuple:
+    """The same as `_survey_block` for one cell, in lane ``each``, from its curve at every voter."""
+    voting = len(voters.bin)
+    lowest, highest = spread(np.inf), spread(-np.inf)
+    for at in range(0, voting, WIDTH):
+        residual = load(voters.y, at) - load(model, at)
+        store(work.low, at, residual - ROUNDING)
+        store(work.high, at, residual + ROUNDING)
+        residual = where(load(LANE_NUMBERS, 0) < voting - at, residual, np.nan)
+        lowest, highest = min(residual, lowest), max(residual, highest)
+    work.window[3, each] = math.log(largest(highest) - smallest(lowest) + ROUNDING)
+    near, far = model[0], model[voting * 9 // 10]
+    start, width = _buckets(core, min(near, far), max(near, far), work)
+    return start, width, _survey(voters, law, start, width, work)
 
 
 @kernel
-def _rough(
+def _one_by_one(
     values: Floats, cells: Integers, voters: Ballot, law: CountLaw, core: Floats, work: _Work, out: Floats
 ) -> None:
-    voting = len(voters.bin)
+    """Each lane has a window, and a list of voters, of its own."""
     for first in range(0, len(cells), WIDTH):
-        lanes = min(WIDTH, len(cells) - first)
-        cut = spread(np.inf)
+        lanes, cut = min(WIDTH, len(cells) - first), spread(np.inf)
         while True:
             rows = 0
             for each in range(lanes):
                 model = values[first + each]
-                lowest, highest = spread(np.inf), spread(-np.inf)
-                for at in range(0, voting, WIDTH):
-                    residual = load(voters.y, at) - load(model, at)
-                    store(work.low, at, residual - ROUNDING)
-                    store(work.high, at, residual + ROUNDING)
-                    if at + WIDTH <= voting:
-                        lowest, highest = min(residual, lowest), max(residual, highest)
-                floor, ceiling = smallest(lowest), largest(highest)
-                for i in range(voting - voting % WIDTH, voting):
-                    floor, ceiling = min(floor, work.low[i]), max(ceiling, work.high[i])
-                work.window[3, each] = math.log(ceiling - floor + ROUNDING)
-                ends = model[0], model[voting * 9 // 10]
-                start, width = _buckets(core, min(ends), max(ends), work)
-                level = min(_survey(voters, law, start, width, work), lane(cut, each))
-                count = _choose(voters, start, width, level, range(each, WIDTH), work)
+                start, width, level = _survey_cell(model, voters, law, core, each, work)
+                count = _choose(voters, start, width, min(level, lane(cut, each)), range(each, WIDTH), work)
                 for i in range(rows, count):
                     set_row(work.keys, i, spread(_FAR))
                 rows = max(rows, count)
@@ -243,9 +267,6 @@ def _rough(
                     work.keys[at, each] = voters.y[i] - model[i]
                     work.key_bits[at, each] = work.key_bits[at, each] & ~work.mask | voters.bin[i]
             value, cut = _integrate(law, rows, work)
-            for each in range(lanes, WIDTH):
-                work.window[2, each] = -np.inf
-            if not any_lane(row(work.window, 2) >= cut):
+            if not any_lane((row(work.window, 2) >= cut) & (load(LANE_NUMBERS, 0) < lanes)):
                 break
-        for each in range(lanes):
-            out[cells[first + each]] = lane(value, each)
+        scatter(value, cells[first:], out)

@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from cubelike.kernels.chebyshev import INTEGRATE, NODES, ORDER, TO_SERIES, evaluate, tail
-from cubelike.kernels.elementary import count_up_to, log, multiply, polynomial, row, set_row
+from cubelike.kernels.elementary import count_up_to, log, multiply, polynomial
 from cubelike.kernels.expansion import (
     CURVATURE,
     DARK_ENERGY,
@@ -37,6 +37,8 @@ from cubelike.kernels.lanes import (
     fma,
     lane,
     load,
+    row,
+    set_row,
     spread,
     sqrt,
     store,

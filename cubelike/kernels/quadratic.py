@@ -9,9 +9,22 @@ from numpy.typing import NDArray
 
 from cubelike.kernels.chebyshev import ORDER
 from cubelike.kernels.distances import Pieces
-from cubelike.kernels.elementary import LANE_NUMBERS, multiply, row, set_row
+from cubelike.kernels.elementary import LANE_NUMBERS, multiply
 from cubelike.kernels.jit import inline, kernel
-from cubelike.kernels.lanes import WIDTH, Floats, Integers, Lanes, fma, load, spread, store, total, where
+from cubelike.kernels.lanes import (
+    WIDTH,
+    Floats,
+    Integers,
+    Lanes,
+    fma,
+    load,
+    row,
+    set_row,
+    spread,
+    store,
+    total,
+    where,
+)
 from cubelike.kernels.panels import IS_CURVE, PANEL, START, STOP, bounds, piece_values
 
 # A panel's row of moments: Σ w T_|m| from m = 1 − ORDER up, then Σ w y T_m, then Σ w y².

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from cubelike.kernels.distances import SPEED_OF_LIGHT
-from cubelike.kernels.elementary import exp, log, multiply, row, set_row
+from cubelike.kernels.elementary import exp, log, multiply
 from cubelike.kernels.expansion import (
     CURVATURE,
     DARK_ENERGY,
@@ -23,7 +23,20 @@ from cubelike.kernels.expansion import (
     with_radiation,
 )
 from cubelike.kernels.jit import kernel, routine
-from cubelike.kernels.lanes import WIDTH, Floats, Lanes, aligned, any_lane, fma, spread, sqrt, store, where
+from cubelike.kernels.lanes import (
+    WIDTH,
+    Floats,
+    Lanes,
+    aligned,
+    any_lane,
+    fma,
+    row,
+    set_row,
+    spread,
+    sqrt,
+    store,
+    where,
+)
 from cubelike.kernels.panels import curvature_factor
 
 # The rows of the table of results, one column a cell. The first five are inputs.

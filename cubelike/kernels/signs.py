@@ -5,10 +5,9 @@ import numpy as np
 from cubelike.kernels.chebyshev import ORDER, tile_at
 from cubelike.kernels.counts import CountLaw, log_law
 from cubelike.kernels.distances import Curves
-from cubelike.kernels.elementary import row, set_row
-from cubelike.kernels.envelope import Ballot, bound_residuals, gather, similar_together
+from cubelike.kernels.envelope import Ballot, bound_residuals, gather, scatter, similar_together
 from cubelike.kernels.jit import kernel
-from cubelike.kernels.lanes import WIDTH, Floats, Integers, aligned, lane, padded, spread, where
+from cubelike.kernels.lanes import WIDTH, Floats, Integers, aligned, padded, row, set_row, spread, where
 
 _BLOCK = 128
 
@@ -62,9 +61,7 @@ def _smooth(
                         i = unsettled[at + step]
                         j = voters.bin[i]
                         set_row(counts, j, row(counts, j) + where(model < voters.y[i], 1.0, 0.0))
-            value = log_law(law, counts, work) + law.constant
-            for each in range(min(WIDTH, len(block) - group * WIDTH)):
-                out[block[group * WIDTH + each]] = lane(value, each)
+            scatter(log_law(law, counts, work) + law.constant, block[group * WIDTH :], out)
 
 
 @kernel
@@ -77,6 +74,4 @@ def _rough(values: Floats, cells: Integers, voters: Ballot, law: CountLaw, work:
                 for i in range(np.uint64(start), np.uint64(stop)):
                     above += model[i] < voters.y[i]
                 work[2, j, each] = above
-        value = log_law(law, work[2], work) + law.constant
-        for each in range(min(WIDTH, len(cells) - first)):
-            out[cells[first + each]] = lane(value, each)
+        scatter(log_law(law, work[2], work) + law.constant, cells[first:], out)

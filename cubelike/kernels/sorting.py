@@ -1,8 +1,7 @@
 """Sorting each lane of a tile, with Batcher's bitonic network."""
 
-from cubelike.kernels.elementary import row, set_row
 from cubelike.kernels.jit import inline, routine
-from cubelike.kernels.lanes import Floats, Lanes
+from cubelike.kernels.lanes import Floats, Lanes, row, set_row
 
 
 @inline

@@ -43,5 +43,7 @@ class Background:
 def _checked(z: ArrayLike) -> Floats:
     values = np.array(z, float).ravel()
     if not ((values > 0) & (values <= MAX_REDSHIFT)).all():
-        raise ValueError(f"a probe asks for z = {z}; redshifts must be positive and at most {MAX_REDSHIFT:g}")
+        raise ValueError(
+            f"a probe asks for z = {values.tolist()}; redshifts must be positive and at most {MAX_REDSHIFT:g}"
+        )
     return values

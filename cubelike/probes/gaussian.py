@@ -16,13 +16,20 @@ CMB, GALAXIES = "the CMB", "galaxies that SDSS and DESI both cover"
 
 
 class Probe(Protocol):
-    name: str
-    description: str
-    """The name and the numbers, for a product's provenance."""
-    data: str | None
-    """What it measures, if other probes measure that too. Two such are refused together."""
-    cost: float
-    """Roughly, microseconds a cell."""
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def description(self) -> str:
+        """The name and the numbers, for a product's provenance."""
+
+    @property
+    def data(self) -> str | None:
+        """What it measures, if other probes measure that too. Two such are refused together."""
+
+    @property
+    def cost(self) -> float:
+        """Roughly, microseconds a cell."""
 
     def log_likelihood(self, cells: Cells) -> Floats: ...
 
@@ -66,12 +73,12 @@ class GaussianProbe:
         self.name, self.predict, self.data = name, predict, data
         self.mean = np.array(mean, float).ravel()
         if not np.isfinite(self.mean).all():
-            raise ValueError(f"{name}: the measurement is {mean}; it must be finite")
+            raise ValueError(f"{name}: the measurement is {mean!r}; it must be finite")
         if (error is None) == (covariance is None):
             raise ValueError(f"{name}: give either error or covariance")
         if error is not None:
             if not (np.asarray(error, float) > 0).all():
-                raise ValueError(f"{name}: the error is {error}; it must be positive")
+                raise ValueError(f"{name}: the error is {error!r}; it must be positive")
             covariance = np.diag(np.array(error, float).ravel() ** 2)
         matrix = np.array(covariance, float, ndmin=2)
         self.whitening = whitening(matrix, len(self.mean), f"the covariance of {name}")

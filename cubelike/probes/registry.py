@@ -20,9 +20,9 @@ def _desi(name: str, stem: str) -> Bao:
 
 
 PROBES: dict[str, Callable[[], Probe]] = {
-    "wmap7-shift": lambda: shift(1.725, 0.018, name="wmap7-shift"),  # Komatsu et al. 2011
-    "sdss-a": lambda: acoustic(0.469, 0.017, name="sdss-a"),  # Eisenstein et al. 2005
-    "sdss7-a": lambda: acoustic(0.493, 0.017, name="sdss7-a"),  # Reid et al. 2010
+    "wmap7-shift": lambda: shift(1.725, 0.018, name="wmap7-shift"),
+    "sdss-a": lambda: acoustic(0.469, 0.017, name="sdss-a"),
+    "sdss7-a": lambda: acoustic(0.493, 0.017, name="sdss7-a"),
     "desi-dr1": lambda: _desi("desi-dr1", "desi_2024"),
     "desi-dr2": lambda: _desi("desi-dr2", "desi"),
     "planck2018": Planck,

@@ -1,5 +1,6 @@
 """Exact p-values of sign counts, and the confidence regions that follow from them."""
 
+import warnings
 from collections.abc import Sequence
 
 import dask
@@ -15,6 +16,7 @@ from cubelike.reduce.layout import Floats
 from cubelike.reduce.status import status_of
 from cubelike.robustness.null_law import NullLaw, null_law
 from cubelike.robustness.results import LEVELS, as_levels, design_of, labelled
+from cubelike.statistics.median import ManyBinsWarning
 
 EXACT_STATISTICS = ("median", "binned_median")
 
@@ -64,7 +66,8 @@ def p_value(
     """
     names = [statistics] if isinstance(statistics, str) else list(statistics)
     _require_fair_coins(names, h0, probes)
-    likelihood = Likelihood(catalog, statistics=names, h0=h0, bins=bins)
+    with warnings.catch_warnings(action="ignore", category=ManyBinsWarning):  # p-values hold for any bins
+        likelihood = Likelihood(catalog, statistics=names, h0=h0, bins=bins)
     design = design_of(likelihood)
     design.require_independence("an exact p-value")
     sizes = design.voters.sizes

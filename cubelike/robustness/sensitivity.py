@@ -1,5 +1,6 @@
 """How a result moves with the number of bins, the surveys used, and a shift of the distant supernovae."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,7 @@ from cubelike.robustness.mocks import true_moduli
 from cubelike.robustness.points import Points, posterior_points
 from cubelike.robustness.residuals import in_order
 from cubelike.robustness.results import design_of, labelled
+from cubelike.statistics.median import ManyBinsWarning
 
 _BIN_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 _FEWEST_IN_BIN = 4
@@ -59,7 +61,8 @@ def by_bins(catalog: xr.Dataset, fitter: Fitter, sizes: Sequence[int]) -> xr.Dat
         bins = fitter.options.get("bins") if count == len(sizes) else count
         return fitter.refit(catalog, statistics="binned_median", bins=bins)[0]
 
-    dims, bounds = ("bins", "parameter", "bound"), _each(refit, counts)
+    with warnings.catch_warnings(action="ignore", category=ManyBinsWarning):
+        dims, bounds = ("bins", "parameter", "bound"), _each(refit, counts)
     variable = labelled(dims, bounds, "interval of binned_median with this many bins")
     return xr.Dataset({"interval_by_bins": variable}, {"bins": counts, "bound": BOUNDS})
 

@@ -1,5 +1,7 @@
 """``median`` (Gott et al. 2001) and ``binned_median`` (Barreira & Avelino 2011): counts of signs."""
 
+import warnings
+
 import numpy as np
 
 from cubelike.kernels.counts import CountLaw, binomial_law, normal_law
@@ -9,6 +11,10 @@ from cubelike.kernels.lanes import Floats, Integers
 from cubelike.kernels.offset import free_offset
 from cubelike.kernels.signs import fixed_offset
 from cubelike.statistics.design import Design
+
+
+class ManyBinsWarning(UserWarning):
+    """So many bins that credible intervals are too narrow."""
 
 
 class _SignCounts:
@@ -51,7 +57,15 @@ def _one_bin_law(design: Design) -> CountLaw:
 
 
 def _binned_law(design: Design) -> CountLaw:
-    return _law(design, design.voters.sizes)
+    sizes = design.voters.sizes
+    if len(sizes) > (enough := max(4, round(np.sqrt(sizes.sum()) / 3))):
+        warnings.warn(
+            f"with {len(sizes)} bins for {sizes.sum()} supernovae, the intervals of binned_median are too "
+            f"narrow; use at most {enough}",
+            ManyBinsWarning,
+            stacklevel=2,
+        )
+    return _law(design, sizes)
 
 
 def _law(design: Design, sizes: Integers) -> CountLaw:

@@ -30,6 +30,7 @@ def resolve_statistics(statistics: Statistics, sample: Sample | None) -> dict[st
         statistics = (
             ["chi2"] if sample is None or sample.attrs.get("compressed") else ["chi2", "binned_median"]
         )
+    wanted: list[tuple[str, str | ResidualFunction]]
     if isinstance(statistics, Mapping):
         wanted = list(statistics.items())
     else:

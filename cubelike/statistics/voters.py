@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from cubelike.catalog.sample import Sample
 from cubelike.kernels.lanes import Floats, Integers
 
+MOST_DEFAULT_BINS = 12
+"""Each sign that flips moves ln L at random. With more bins, that noise makes intervals cover too seldom."""
+
 
 @dataclass(frozen=True, eq=False)
 class Voters:
@@ -59,7 +62,7 @@ def voters(sample: Sample, bins: int | Sequence[float] | None = None) -> Voters:
 def bin_sizes(z: Floats, bins: int | Sequence[float] | None) -> Integers:
     """How many of the increasing redshifts each bin holds. Empty bins between given edges are left out."""
     if bins is None:
-        bins = min(len(z), max(4, round(np.sqrt(len(z)) / 4)))
+        bins = min(max(4, round(np.sqrt(len(z)) / 4)), MOST_DEFAULT_BINS, len(z))
     if isinstance(bins, Integral) and not isinstance(bins, bool):
         if not 1 <= (count := int(bins)) <= len(z):
             raise ValueError(f"bins is {bins}; it must be from 1 to the {len(z)} supernovae that vote")

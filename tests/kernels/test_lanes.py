@@ -5,8 +5,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cubelike.kernels.elementary import exp, log, row, set_row
-from cubelike.kernels.lanes import WIDTH
+from cubelike.kernels.elementary import exp, log
+from cubelike.kernels.lanes import WIDTH, row, set_row
 from cubelike.kernels.sorting import sort_lanes
 
 

@@ -83,6 +83,7 @@ def test_scaled_chi2_is_the_integral_over_the_scale(correlated, h0):
         (900, 8, 0, 9),
     ],
 )
+@pytest.mark.filterwarnings("ignore:with .* bins")
 def test_binned_median(count, bins, correlated, tails, h0):
     sne = twins.catalog(count, correlated=correlated, z_max=2.3, tails=tails)
     mine = cl.likelihood(sne, GRID, statistics="binned_median", bins=bins, h0=h0).values[0]
@@ -116,6 +117,25 @@ def test_free_offset_with_separate_peaks_and_tied_residuals(scatter):
     )
 
 
+@pytest.mark.parametrize("h0", [None, 70])
+def test_many_supernovae_in_unlike_cells(h0):
+    sne = twins.catalog(5000)
+    mine = cl.likelihood(sne, GRID, statistics="binned_median", bins=5, h0=h0).values[0, :3]
+    expected = [twins.sign_statistic(r, sne.z.values, 5, None, h0 is None) for r in residuals(sne)[:3]]
+    np.testing.assert_allclose(mine, expected, rtol=1e-9)
+
+
+def test_pantheon_plus_far_along_its_degeneracy(data_folder):
+    sne = cl.load_catalog("pantheon+").sortby(["z", "name"])
+    covariance = sne["covariance"].sel(sn_other=sne.sn.values).values
+    cells = [(0.42, 0.58, -1.4), (0.05, 0.95, -0.6), (0.3, 1.71, -1)]
+    r = [sne.mu.values - twins.modulus(sne.z, *cell, z_hel=sne.z_hel.values) for cell in cells]
+    chi2, binned = cl.likelihood(sne, twins.points(cells)).values
+    np.testing.assert_allclose(-2 * chi2, [twins.chi2(each, covariance, True) for each in r], rtol=1e-7)
+    expected = [twins.sign_statistic(each, sne.z.values, 10, covariance, True) for each in r]
+    np.testing.assert_allclose(binned, expected, rtol=0, atol=1e-5)
+
+
 def test_repeats_vote_once_at_their_medians_and_non_voters_never():
     sne = twins.catalog(90, z_max=2.3)
     sne = sne.assign(name=("sn", [f"sn{i // 3 if i < 30 else i}" for i in range(90)]), votes=sne.sn % 7 > 0)
@@ -142,8 +162,14 @@ def test_ties_in_redshift_are_ordered_by_name():
     assert voters(as_sample(sne)).rows.tolist() == [2, 1, 3, 0]
 
 
+def test_too_many_bins_draw_a_warning():
+    with pytest.warns(UserWarning, match="too narrow; use at most 6"):
+        cl.likelihood(twins.catalog(307), GRID, bins=16)
+
+
 def test_bin_sizes():
     assert bin_sizes(np.arange(307.0), None).tolist() == [76, 76, 76, 79]
     assert len(bin_sizes(np.arange(1590.0), None)) == 10
+    assert len(bin_sizes(np.arange(20_000.0), None)) == 12
     assert bin_sizes(np.arange(3.0), None).tolist() == [1, 1, 1]
     assert bin_sizes(np.array([0.1, 0.2, 0.5, 0.5, 1]), [0.1, 0.3, 0.4, 0.5, 1]).tolist() == [2, 3]

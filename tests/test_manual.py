@@ -1,0 +1,56 @@
+"""The manual's examples run, and the package is whole."""
+
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+import cubelike as cl
+
+ROOT = Path(__file__).parents[1]
+EXAMPLES = {
+    page.name: blocks
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if (
+        blocks := re.findall(
+            r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
+        )
+    )
+}
+
+
+@pytest.mark.parametrize("page", EXAMPLES)
+def test_examples_run(page, data_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "__main__"}
+    for number, block in enumerate(EXAMPLES[page], 1):
+        exec(compile(block, f"{page}, example {number}", "exec"), names)
+    plt.close("all")
+    assert names["cl"] is cl
+
+
+def test_the_reference_lists_every_public_name():
+    reference = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    listed = set(re.findall(r"^::: cubelike\.(\w+)", reference, re.MULTILINE))
+    assert listed == set(cl.__all__) - {"__version__"}
+
+
+def test_the_wheel_lists_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {".".join(path.parent.relative_to(ROOT).parts) for path in ROOT.glob("cubelike/**/__init__.py")}
+    assert set(listed) == found | {"cubelike.catalogs"}
+
+
+def test_help_imports_no_heavy_library():
+    code = "import sys, cubelike.cli.app as m; m.app(['--help'], standalone_mode=False); print(*sys.modules)"
+    imported = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert "typer" in imported
+    assert not {"numpy", "xarray", "dask", "numba", "scipy", "pandas", "matplotlib", "astropy"} & set(
+        imported
+    )

@@ -49,6 +49,8 @@ _PROVENANCE = {
     "model": "Model",
     "prior": "Prior",
 }
+_COMPARABLE = "Compare ln L and ln Z only within one statistic, catalogue, binning and set of probes."
+_NO_EVIDENCE = "ln Z under this prior depends on what lies beyond the zoomed grid; fit again for it."
 _PER_STATISTIC = {"max_log_likelihood": "max ln L", "log_evidence": "ln Z"}
 
 
@@ -118,19 +120,19 @@ def _as_text(summary: "xr.Dataset", columns: dict[str, "xr.Dataset"]) -> str:
     about = heading(summary.attrs)
     if fixed := _fixed(summary):
         about.append(["Fixed", ", ".join(f"{name} = {value:g}" for name, value in fixed.items())])
-    rows: list[list[Any]] = [[f"Median, {100 * summary.level.item():g}% interval", *columns]]
+    title = f"Median, {100 * summary.level.item():g}% interval" if names else ""
+    rows: list[list[Any]] = [[title, *columns]]
     rows += [[name, *(_interval(part.sel(parameter=name)) for part in parts)] for name in names]
     if "best_fit" in summary:
-        rows += [[], ["Best cell"]]
+        rows += [[], ["Best cell"]] if names else []
         rows += [[name, *(f"{part.best_fit.sel(parameter=name):.6g}" for part in parts)] for name in names]
         if (summary.n_tied > 1).any():
             rows.append(["cells tied for best", *(part.n_tied.item() for part in parts)])
-        rows += [[label, *(f"{part[name]:.3f}" for part in parts)] for name, label in _PER_STATISTIC.items()]
+        for name, label in _PER_STATISTIC.items():
+            rows.append([label, *(f"{part[name]:.3f}".replace("nan", "unknown") for part in parts)])
     notes = [[f"{_flag(status)}: {text}."] for status, text in _STATUSES.items() if status in summary.status]
     if "log_evidence" in summary:
-        notes.append(
-            ["Compare ln L and ln Z only within one statistic, catalogue, binning and set of probes."]
-        )
+        notes += [[_COMPARABLE], [_NO_EVIDENCE]][: 1 + bool(summary.log_evidence.isnull().any())]
     return "\n\n".join(table(block) for block in (about, rows, notes) if block)
 
 

@@ -14,7 +14,7 @@ from cubelike.models.cloud import Target
 from cubelike.models.explore import climb, explore
 from cubelike.models.integrate import at_point, integrate, prior_integral
 from cubelike.models.model import Model, Region
-from cubelike.reduce.layout import Floats, named
+from cubelike.reduce.layout import Floats, named, provenance
 
 _LONG_NAMES = {
     "log_evidence": "log evidence ln Z",
@@ -81,6 +81,7 @@ def compare(
     weights = xr.Variable("model", _model_priors(chosen, model_prior))
     if regions is not None and not (isinstance(regions, Mapping) and all(map(callable, regions.values()))):
         raise ValueError("regions must map names to functions, as in {'open': lambda p: p.omega_k > 0}")
+    likelihood_options.pop("chunks", None)  # no cube is made
     likelihood = Likelihood(catalog, **likelihood_options)
     found = _stacked([_weigh(Target(model, likelihood), regions or {}) for model in chosen])
     found["prior_probability"] = weights.set_dims(found.log_evidence.sizes).copy()
@@ -93,7 +94,7 @@ def compare(
         found["probability_by_prior"] = _probability(found.log_evidence_by_prior, weights)
     for name, variable in found.data_vars.items():
         variable.attrs = named(_LONG_NAMES[str(name)])
-    found.attrs = {key: value for key, value in likelihood.attrs.items() if key not in ("long_name", "units")}
+    found.attrs = provenance(xr.Dataset(attrs=likelihood.attrs))
     return found.assign_attrs(
         model_prior=model_prior if isinstance(model_prior, str) else "given"
     ).assign_coords(

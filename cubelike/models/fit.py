@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from cubelike.cube.chunks import Chunks
 from cubelike.cube.likelihood import Likelihood
 from cubelike.cube.parameters import grid
 from cubelike.models.axis import zoomed
@@ -46,7 +47,8 @@ def fit(catalog: xr.Dataset | None, model: Model | str, **likelihood_options: An
     Returns
     -------
     xarray.DataArray
-        The posterior density, in memory, on uneven axes.
+        The posterior density, in memory, on uneven axes. They record the model's prior, so
+        ``evidence(likelihood(catalog, post))`` is that of the whole model.
 
     Examples
     --------
@@ -55,10 +57,13 @@ def fit(catalog: xr.Dataset | None, model: Model | str, **likelihood_options: An
     >>> cl.interval(post, "omega_m").status.values.tolist()
     ['ok', 'ok']
     """
-    return posterior(fitted_cube(catalog, model, **likelihood_options))
+    cube = fitted_cube(catalog, model, **likelihood_options)
+    return posterior(cube).assign_coords(cube.coords)
 
 
-def fitted_cube(catalog: xr.Dataset | None, model: Model | str, **likelihood_options: Any) -> xr.DataArray:
+def fitted_cube(
+    catalog: xr.Dataset | None, model: Model | str, *, chunks: Chunks = "auto", **likelihood_options: Any
+) -> xr.DataArray:
     """Return the log-likelihood on the grid that `fit` chooses.
 
     Its coordinates ``prior_<axis>`` and ``prior_cut`` record the model's prior, normalised over the whole
@@ -80,7 +85,7 @@ def fitted_cube(catalog: xr.Dataset | None, model: Model | str, **likelihood_opt
     while True:
         counts = _affordable(wanted)
         nodes = {name: axis.nodes(count) for name, axis, count in zip(model.free, axes, counts, strict=True)}
-        cube = likelihood.cube(grid(**model.fixed, **nodes)).compute()
+        cube = likelihood.cube(grid(**model.fixed, **nodes), chunks).compute()
         cube = cube.assign_coords(_prior_coords(model, cube, cut_share)).assign_attrs(model=model.name)
         excess, unsettled = _instability(cube, model, cloud.log_weights - np.log(cut_share))
         if excess.max() <= 1 or wanted.prod() > _MAX_CELLS:
@@ -114,11 +119,10 @@ def _affordable(wanted: Floats) -> np.ndarray:
 def _prior_coords(model: Model, cube: xr.DataArray, cut_share: float) -> dict[str, xr.Variable]:
     coords: dict[str, xr.Variable] = {}
     for name, shape in model.shapes.items():
-        bounds = (
-            {} if isinstance(shape, Distribution) else {"bounds_of_model": np.array([shape.low, shape.high])}
-        )
+        support = np.array([shape.low, shape.high])
+        bounds = {} if isinstance(shape, Distribution) else {"bounds_of_model": support}
         factor = xr.Variable(name, axis_factor(shape, cube[name].values))
-        coords |= recorded(name, factor, f"{name} {shape}", **bounds)
+        coords |= recorded(name, factor, f"{name} {shape}", support=support, **bounds)
     if model.where is not None:
         edges = {name: cell_edges(cube[name].values) for name in model.free}
         inside: Any = 0
@@ -149,7 +153,7 @@ def _instability(cube: xr.DataArray, model: Model, log_weights: Floats) -> tuple
             )
     # A spike or a lost mode can look stable, but then the evidence differs from that of the samples.
     noise = 4 / np.sqrt([effective_size(row) for row in log_weights]) + _STABLE_EVIDENCE[n_free]
-    missed = abs(full.log_evidence.values - np.logaddexp.reduce(log_weights, 1)) > noise
+    missed = ~(abs(full.log_evidence.values - np.logaddexp.reduce(log_weights, 1)) <= noise)
     coarse = (full.status == "unresolved").values.any(0) | missed.any()
     excess = np.full(n_free, 2.0) if moves.max() <= 1 and coarse.any() else moves.max(1)
     return excess, full.parameter.values[(moves[:, :-1].max(0) > 1) | coarse].tolist()
@@ -162,4 +166,4 @@ def _moves(full: xr.Dataset, thinned: xr.DataArray, evidence_tolerance: float) -
     rough, bounds = summary(thinned), full.interval.values
     moves = abs(rough.interval.values - bounds) / (_STABLE * (bounds[..., 2:] - bounds[..., :1]))
     shift = abs(rough.log_evidence.values - full.log_evidence.values).max()
-    return np.append(moves.max((0, 2)), shift / evidence_tolerance)
+    return np.append(moves.max((0, 2)), np.nan_to_num(shift / evidence_tolerance, nan=np.inf))

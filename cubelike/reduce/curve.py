@@ -9,7 +9,7 @@ def interpolate(nodes: Floats, values: Floats, points: Floats) -> Floats:
     """Interpolate along the last axis with a cubic that never overshoots a step or goes negative.
 
     A straight line between nodes would widen a peak three cells across by 4%; this widens it by under 1%.
-    Points beyond the axis take the value at its end.
+    Points beyond the axis take the value at its end. Rows of `points` go with the last rows of `values`.
     """
     steps = np.diff(nodes)
     secants = np.diff(values) / steps
@@ -19,13 +19,15 @@ def interpolate(nodes: Floats, values: Floats, points: Floats) -> Floats:
     padded = np.pad(steps, 1, mode="edge")
     slopes = (before * padded[1:] + after * padded[:-1]) / (padded[1:] + padded[:-1])
     # Only a summit may rise above its nodes, since a smooth peak seldom falls on one.
-    summit = (before > 0) & (after < 0) & (values < 3 * np.minimum(*_neighbours(values)))
+    lower_neighbour = np.minimum(np.roll(values, 1, -1), np.roll(values, -1, -1))
+    summit = (before > 0) & (after < 0) & (values < 3 * lower_neighbour)
     slopes = np.where(summit, slopes, np.clip(slopes, -limit, limit) * (np.sign(before) == np.sign(after)))
     cell = np.clip(np.searchsorted(nodes, points) - 1, 0, len(steps) - 1)
     t = np.clip((points - nodes[cell]) / steps[cell], 0, 1)
-    secant = secants[..., cell]
-    bend = (1 - t) * (slopes[..., cell] - secant) - t * (slopes[..., cell + 1] - secant)
-    return np.maximum(values[..., cell] + t * steps[cell] * (secant + (1 - t) * bend), 0)
+    at = (..., cell) if points.ndim == 1 else (..., np.arange(len(points))[:, None], cell)
+    secant = secants[at]
+    bend = (1 - t) * (slopes[at] - secant) - t * (slopes[..., 1:][at] - secant)
+    return np.maximum(values[at] + t * steps[cell] * (secant + (1 - t) * bend), 0)
 
 
 def refined(nodes: Floats, values: Floats) -> tuple[Floats, Floats, Floats]:
@@ -55,7 +57,3 @@ def densest(density: Floats, mass: Floats, levels: Floats) -> Floats:
 def roughness(values: Floats, axis: int = -1) -> float:
     """Measure how much a density bends from node to node: (step/σ)² for a Gaussian, 4 for a spike."""
     return float(abs(np.diff(values, 2, axis)).sum() / values.sum())
-
-
-def _neighbours(values: Floats) -> tuple[Floats, Floats]:
-    return np.roll(values, 1, -1), np.roll(values, -1, -1)

@@ -11,6 +11,7 @@ from cubelike.reduce.curve import interpolate, roughness
 
 _MAX_NODES = 4096
 _NEGLIGIBLE = 1e-14  # of the peak density
+_BAND = 32  # rows resampled at once, over only the columns where one of them has weight
 
 
 def parents(array: xr.DataArray, name: str) -> tuple[str, ...]:
@@ -53,20 +54,28 @@ def _shear(x: layout.Floats, y: layout.Floats, density: layout.Floats, keep_rows
 
     The step in t is that of y where the density is high, so that it shows how well t is resolved.
     """
-    envelope = (
-        (density / density.max((-2, -1), keepdims=True).clip(1e-300)).reshape(-1, len(x), len(y)).max(0)
-    )
-    rows, columns = np.nonzero(envelope > _NEGLIGIBLE)
-    reached = 1 - x[rows] - y[columns]
+    planes = density.reshape(-1, len(x), len(y))
+    peaks = planes.max((1, 2), keepdims=True)
+    weighty = (planes > _NEGLIGIBLE * peaks).any(0)
+    rows = np.flatnonzero(weighty.any(1))
+    firsts, lasts = weighty[rows].argmax(1), len(y) - 1 - weighty[rows, ::-1].argmax(1)
     margin = max(np.diff(x).max(), np.diff(y).max())
-    low, high = max(reached.min() - margin, 1 - x[-1] - y[-1]), min(reached.max() + margin, 1 - x[0] - y[0])
-    step = max(np.gradient(y)[envelope.max(0) > 0.5].min(), (high - low) / _MAX_NODES)
+    low = max((1 - x[rows] - y[lasts]).min() - margin, 1 - x[-1] - y[-1])
+    high = min((1 - x[rows] - y[firsts]).max() + margin, 1 - x[0] - y[0])
+    step = max(np.gradient(y)[(planes.max(1) > peaks[:, 0] / 2).any(0)].min(), (high - low) / _MAX_NODES)
     nodes = np.round(np.linspace(low, high, max(round((high - low) / step), 2) + 1), DECIMALS) + 0.0
     edges = layout.cell_edges(x)
     result = np.zeros((*density.shape[:-2], len(x) if keep_rows else 1, len(nodes)))
-    for row in np.unique(rows):
-        # The part of this row's cell in which the line of constant t is on the grid.
-        inside = np.minimum(edges[row + 1], 1 - nodes - y[0]) - np.maximum(edges[row], 1 - nodes - y[-1])
-        values = interpolate(y, density[..., row, :], 1 - x[row] - nodes) * inside.clip(0)
-        result[..., row * keep_rows, :] += values / (edges[row + 1] - edges[row]) if keep_rows else values
+    for band in (slice(at, at + _BAND) for at in range(0, len(rows), _BAND)):
+        own, span = rows[band], slice(max(firsts[band].min() - 2, 0), lasts[band].max() + 3)
+        left, right = edges[own, None], edges[own + 1, None]
+        reach = slice(*nodes.searchsorted([1 - right.max() - y[span][-1], 1 - left.min() - y[span][0]]))
+        t = nodes[reach]
+        # The part of each row's cell in which the line of constant t is on the grid.
+        inside = (np.minimum(right, 1 - t - y[0]) - np.maximum(left, 1 - t - y[-1])).clip(0)
+        values = interpolate(y[span], density[..., own, span], 1 - x[own, None] - t) * inside
+        if keep_rows:
+            result[..., own, reach] = values / (right - left)
+        else:
+            result[..., 0, reach] += values.sum(-2)
     return nodes, result if keep_rows else result[..., 0, :]

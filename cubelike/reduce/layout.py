@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,10 @@ def as_cube(cube: xr.DataArray, *, scattered: bool = False) -> xr.DataArray:
     """Check that this is a log-likelihood, and put its axes last, in their usual order."""
     _require_array(cube, "log-likelihood cube", "cubelike.likelihood")
     if cube.name in ("posterior", "prior"):
-        raise ValueError(f"this is a {cube.name}, a density; pass the cube from cubelike.likelihood instead")
+        raise ValueError(
+            f"this is a {cube.name}, a density; pass the cube instead, which cubelike.likelihood(catalog, "
+            f"{cube.name}) computes on the same grid"
+        )
     return cube if scattered else on_axes(cube).transpose(..., *axes_of(cube))
 
 
@@ -80,8 +84,8 @@ def require_varying(array: xr.DataArray, names: Iterable[str]) -> None:
 
 def require_level(level: float) -> None:
     """Refuse a probability outside (0, 1)."""
-    if not 0 < level < 1:
-        raise ValueError(f"level is {level}; it is a probability between 0 and 1, such as 0.683")
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise ValueError(f"level is {level}; it is one probability between 0 and 1, such as 0.683")
 
 
 def cell_edges(nodes: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Posterior densities, their marginals, and the evidence."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import dask.array as da
@@ -14,6 +15,8 @@ from cubelike.reduce.prior import Factors, factors_for
 from cubelike.reduce.stream import Sums, View, aligned, extract, sweep
 
 _HOLD_UP_TO = 2**24  # values of a lazy cube that may wait in memory for their normalisation
+_SPILLING = 0.02  # of a marginal's peak, at the grid's end: a Gaussian then has 0.003 of its weight beyond
+_REFIT = "state the prior as a cubelike.Model, with where= for a mask, and use cubelike.compare"
 
 
 def posterior(
@@ -92,6 +95,12 @@ def evidence(cube: xr.DataArray, prior: xr.DataArray | None = None) -> xr.DataAr
     over its model's whole range. Only differences at the same catalogue, statistic, bins and probes mean
     anything.
 
+    Raises
+    ------
+    ValueError
+        If the grid is zoomed, and either the prior is not known beyond it, as when it has been masked,
+        or the posterior runs off it.
+
     Examples
     --------
     >>> import cubelike as cl
@@ -101,10 +110,16 @@ def evidence(cube: xr.DataArray, prior: xr.DataArray | None = None) -> xr.DataAr
     """
     cube = layout.as_cube(cube)
     factors = factors_for(cube, prior)
-    n_axes = len(layout.axes_of(cube))
-    sums = sweep(cube, n_axes, [(0,) * n_axes], factors.arrays)
-    dims = cube.dims[: cube.ndim - n_axes]
-    values = extract(sums, cube.shape[: len(dims)], log_evidence, n_axes, factors.whole)
+    if factors.stranded:
+        raise ValueError(
+            f"the cube is zoomed on part of its model's range, and the prior ({factors.description}) is not "
+            f"known over the rest, so it cannot be normalised; {_REFIT}"
+        )
+    axes = layout.axes_of(cube)
+    views = [view_of(axes, []), *(view_of(axes, [axes[axis]]) for axis, _ in factors.open_ends)]
+    sums = sweep(cube, len(axes), views, factors.arrays)
+    dims = cube.dims[: cube.ndim - len(axes)]
+    values = extract(sums, cube.shape[: len(dims)], _known_evidence, len(axes), replace(factors, arrays=()))
     attrs = layout.provenance(cube, "log evidence ln Z", prior=factors.description)
     return xr.DataArray(values, layout.coords_over(cube, dims), dims, "log_evidence", attrs)
 
@@ -116,13 +131,17 @@ def source_of(post: xr.DataArray) -> tuple[xr.DataArray, Factors | None]:
     return (source[0].assign_attrs(post.attrs), source[1]) if isinstance(source, tuple) else (density, None)
 
 
-def log_evidence(sums: Sums, n_axes: int, whole: bool) -> layout.Floats:
-    """Finish a sweep as ln Z."""
+def log_evidence(sums: Sums, n_axes: int, factors: Factors) -> layout.Floats:
+    """Finish a sweep as ln Z. It is NaN if it depends on what lies beyond a zoomed grid."""
     if not np.all(sums.prior_weight > 0):
         raise ValueError("the prior is zero all over the grid; widen one of them")
     with np.errstate(divide="ignore"):
-        values = sums.log_scale + np.log(sums.total / (1 if whole else sums.prior_weight))
-    return np.asarray(values).reshape(values.shape[: values.ndim - n_axes])
+        values = sums.log_scale + np.log(sums.total / (1 if factors.whole else sums.prior_weight))
+    shape, unknown = values.shape[: values.ndim - n_axes], np.array(factors.stranded)
+    for axis, end in factors.open_ends:
+        curve = sums.marginals[tuple(int(other == axis) for other in range(n_axes))][1].reshape(*shape, -1)
+        unknown = unknown | (curve[..., end] > _SPILLING * curve.max(-1))
+    return np.where(unknown, np.nan, np.reshape(values, shape))
 
 
 def view_of(axes: Sequence[str], keep: Sequence[str]) -> View:
@@ -150,6 +169,16 @@ def _marginal(source: xr.DataArray, factors: Factors | None, keep: Sequence[str]
     dims = [dim for dim in source.dims if dim in needed or dim not in axes]
     values = extract(sums, [source.sizes[dim] for dim in dims], Sums.density, view)
     return change_variables(labelled_density(values, source, dims, factors), keep).transpose(..., *keep)
+
+
+def _known_evidence(sums: Sums, n_axes: int, factors: Factors) -> layout.Floats:
+    values = log_evidence(sums, n_axes, factors)
+    if np.isnan(values).any():
+        raise ValueError(
+            f"under this prior ({factors.description}) the posterior runs off the zoomed grid, so part of "
+            f"the evidence is missing; {_REFIT}"
+        )
+    return values
 
 
 def _log_total(sums: Sums) -> layout.Floats:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dask.array as da
@@ -27,6 +27,10 @@ class Factors:
     description: str
     whole: bool = False
     """Already normalised, over a model's whole range, of which the grid may show only a part."""
+    open_ends: Sequence[tuple[int, int]] = ()
+    """Where such a prior goes on beyond the grid: an axis's number, and 0 or -1 for its end."""
+    stranded: bool = False
+    """Known only on a grid that shows part of a model's range, so that no evidence follows from it."""
 
 
 def prior(grid: xr.Dataset | xr.DataArray, **shapes: Any) -> xr.DataArray:
@@ -78,8 +82,12 @@ def prior(grid: xr.Dataset | xr.DataArray, **shapes: Any) -> xr.DataArray:
 
 def factors_for(cube: xr.DataArray, given: xr.DataArray | None) -> Factors:
     """Return the prior to use with a cube: the one given, its model's, or else a uniform one."""
-    if given is None:
-        return _shaped(cube, {})
+    own = _shaped(cube, {})
+    factors = own if given is None else _given(cube, given)
+    return factors if factors.whole else replace(factors, open_ends=(), stranded=bool(own.open_ends))
+
+
+def _given(cube: xr.DataArray, given: xr.DataArray) -> Factors:
     if not isinstance(given, xr.DataArray) or given.name == "log_likelihood":
         kind = "log-likelihood" if isinstance(given, xr.DataArray) else type(given).__name__
         raise ValueError(f"the prior is a {kind}; make one with cubelike.prior(cube, ...)")
@@ -123,6 +131,9 @@ def _shaped(cube: xr.DataArray, shapes: dict[str, Any]) -> Factors:
         cut = records[CUT]
         whole &= cut.ndim == cut.attrs.get("n_axes") and shapes.keys().isdisjoint(cut.dims)
     arrays, words = [], []
+    supports = {
+        name: record.attrs["support"] for name, record in records.items() if "support" in record.attrs
+    }
     for name in dict.fromkeys([*axes, *shapes, *records]):
         if isinstance(spec := shapes.get(name), xr.DataArray):
             arrays.append(_on_grid(spec, cube))
@@ -137,8 +148,17 @@ def _shaped(cube: xr.DataArray, shapes: dict[str, Any]) -> Factors:
             shape = as_shape(name, shapes.get(name, "uniform"), extent, limits)
             arrays += [_evaluated(shape, cube, name)] if name in shapes else []
             words.append(f"{name} {shape}")
-    note = "; normalised over the grid, not the model's range" if records and not whole else ""
-    return Factors(arrays, (", ".join(words) or "no free parameter") + note, whole)
+            supports |= {name: (shape.low, shape.high)} if name in supports else {}
+    return Factors(arrays, ", ".join(words) or "no free parameter", whole, _open_ends(cube, supports))
+
+
+def _open_ends(cube: xr.DataArray, supports: dict[str, Any]) -> list[tuple[int, int]]:
+    return [
+        (axis, end)
+        for axis, name in enumerate(layout.axes_of(cube))
+        for end, outward in ((0, -1), (-1, 1))
+        if name in supports and outward * (supports[name][end] - cube[name].values[end]) > 1e-9
+    ]
 
 
 def _extent(cube: xr.DataArray, name: str) -> tuple[float, float]:

@@ -127,8 +127,9 @@ def as_shape(name: str, spec: Any, extent: tuple[float, float], limits: tuple[fl
             f"the prior on {name} runs from {low} to {high}; give finite bounds, the lower first"
         )
     if kind == "log" and bounded.low <= 0:
+        top = f"{max(bounded.high, 1):g}"
         raise ValueError(
             f"a log prior on {name} cannot reach {bounded.low:g}, where it has no finite weight; "
-            f'give positive bounds, as in {name}=(0.01, {max(bounded.high, 1):g}, "log")'
+            f'give positive bounds, as in {name}=(0.01, {top}, "log") or --prior {name}=log:0.01:{top}'
         )
     return bounded

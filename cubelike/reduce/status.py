@@ -28,9 +28,14 @@ def status_of(unresolved: bool, cut: np.ndarray, disjoint: bool) -> str:
 
 def too_coarse(nodes: Floats, values: Floats) -> bool:
     """Say whether an axis has too few nodes for the density along it."""
+    if roughness(values) > _MAX_ROUGHNESS:
+        return True
+    shares = values * layout.cell_widths(nodes)
+    if shares.max() < 0.1 * shares.sum():  # the interval spans at least six cells
+        return False
     edges, _, mass = refined(nodes, values)
     lower, _, upper = np.interp(quantiles(edges, mass, 0.683), nodes, np.arange(len(nodes)))
-    return upper - lower < _MIN_CELLS or roughness(values) > _MAX_ROUGHNESS
+    return upper - lower < _MIN_CELLS
 
 
 def falls_between_nodes(plane: Floats) -> bool:

@@ -35,6 +35,7 @@ class Plan:
     views: Sequence[View]
     logarithmic: bool
     find_best: bool
+    check_signs: bool
 
     def within(self, box: Sequence[slice]) -> "Plan":
         """Cut the widths and the factors to a box of cells."""
@@ -51,6 +52,8 @@ class Sums:
     marginals: dict[View, tuple[tuple[int, ...], Floats]]
     """The index at which each starts, and its values."""
     plateaus: list[Plateau] = field(default_factory=list)
+    like_density: bool = False
+    """No value is negative. Known only if the plan checks signs."""
 
     @property
     def total(self) -> Floats:
@@ -89,13 +92,18 @@ def sweep(
     widths = [cell_widths(array[name].values) for name in axes] if views else []
     arrays = [aligned(factor, array.dims) for factor in factors]
     lazy = [factor for factor in arrays if isinstance(factor, da.Array) or factor.size > _PIECE]
+    # Arithmetic, as in post * prior, drops the name that tells a density from a log-likelihood.
+    doubtful = logarithmic and array.name != "log_likelihood" and "cubelike_version" in array.attrs
+    plan = Plan(widths, arrays, views, logarithmic, find_best, doubtful)
     if array.chunks is None and not any(isinstance(factor, da.Array) for factor in lazy):
-        return _reduce_box(array.variable, (0,) * n_axes, Plan(widths, arrays, views, logarithmic, find_best))
+        return _no_density(_reduce_box(array.variable, (0,) * n_axes, plan))
     small = [factor for factor in arrays if not any(factor is other for other in lazy)]
     values = array.data if array.chunks else array.chunk(dict.fromkeys(axes, "auto")).data
     values = values.rechunk(dict.fromkeys(range(array.ndim - n_axes), -1))
-    plan = Plan(widths, small, views, logarithmic, find_best)
-    return _reduce_chunks(values, n_axes, [_chunked_like(factor, values) for factor in lazy], plan)
+    chunked = [_chunked_like(factor, values) for factor in lazy]
+    return dask.delayed(_no_density, pure=True)(
+        _reduce_chunks(values, n_axes, chunked, replace(plan, factors=small))
+    )
 
 
 def computed(sums: Sums | Delayed) -> Sums:
@@ -139,6 +147,15 @@ def total_weight(factors: Sequence[Any], widths: Sequence[Floats]) -> Any:
         weighted = math.prod(spanning, start=width.reshape(-1, *(1,) * (-axis - 1)))
         pending.append(weighted.sum(axis, keepdims=True))
     return math.prod(pending, start=product)
+
+
+def _no_density(sums: Sums) -> Sums:
+    if sums.like_density:
+        raise ValueError(
+            "this array is not named log_likelihood and is nowhere negative, so it may be a density; say "
+            'which it is, with .rename("posterior") or .rename("log_likelihood")'
+        )
+    return sums
 
 
 def _chunked_like(factor: Any, values: da.Array) -> da.Array:
@@ -208,15 +225,17 @@ def _reduce_piece(values: Floats, start: tuple[int, ...], plan: Plan) -> Sums:
     if (peak == np.inf).any():
         raise ValueError("the log-likelihood holds +inf; it must be finite, or -inf where impossible")
     plateaus = highest(values, peak, start, plan.factors) if plan.find_best else []
+    like_density = plan.check_signs and not ((values < 0) & (values > -np.inf)).any()
     if not plan.views:
-        return Sums(peak, peak, {}, plateaus)
+        return Sums(peak, peak, {}, plateaus, like_density)
     if plan.factors:  # the prior joins in log space: it may be zero, or tiny, just where the likelihood peaks
         with np.errstate(divide="ignore"):
             values = values + sum(np.log(factor) for factor in plan.factors)
         peak = values.max(axes, keepdims=True)
     scaled = np.asarray(values - np.where(peak > -np.inf, peak, 0))
     density = np.exp(scaled, out=np.zeros(scaled.shape), where=scaled > _UNDERFLOW)
-    return Sums(peak, total_weight(plan.factors, plan.widths), _marginals(density, start, plan), plateaus)
+    weight = total_weight(plan.factors, plan.widths)
+    return Sums(peak, weight, _marginals(density, start, plan), plateaus, like_density)
 
 
 def _marginals(density: Floats, start: tuple[int, ...], plan: Plan) -> dict[View, Any]:
@@ -261,7 +280,8 @@ def _merge(parts: list[Sums]) -> Sums:
                 _cut(merged, _box(corner - low, array.shape))[...] += array * scale
         marginals[view] = (tuple(low.tolist()), merged)
     plateaus = [merge_plateaus(group) for group in zip(*(part.plateaus for part in parts), strict=True)]
-    return Sums(log_scale, np.asarray(sum(part.prior_weight for part in parts)), marginals, plateaus)
+    weight = np.asarray(sum(part.prior_weight for part in parts))
+    return Sums(log_scale, weight, marginals, plateaus, all(part.like_density for part in parts))
 
 
 def _box(start: Any, shape: tuple[int, ...]) -> list[slice]:

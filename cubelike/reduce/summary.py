@@ -36,7 +36,8 @@ def summary(cube: xr.DataArray, prior: xr.DataArray | None = None, *, level: flo
         In memory. Over ``statistic`` and ``parameter`` (scanned, then derived): ``interval`` (over
         ``bound`` too), ``status``, ``posterior_mean``, ``posterior_std`` and ``best_fit``, the best cell
         that the prior allows. Over ``statistic``: ``log_evidence``, ``max_log_likelihood``, ``n_tied``.
-        `summary_marginal` gives back its one- and two-axis marginals.
+        `summary_marginal` gives back its one- and two-axis marginals. ``log_evidence`` is NaN where
+        `evidence` would refuse.
 
     Examples
     --------
@@ -64,7 +65,7 @@ def summary(cube: xr.DataArray, prior: xr.DataArray | None = None, *, level: flo
         found["best_fit"] = found.posterior_mean.variable.copy(data=values.reshape(found.status.shape))
         found.best_fit.attrs = layout.named("value at the best fit")
         found["max_log_likelihood"], found["n_tied"] = best.log_likelihood.variable, best.n_tied.variable
-        ln_z = log_evidence(sums, len(axes), factors.whole)
+        ln_z = log_evidence(sums, len(axes), factors)
         found["log_evidence"] = (dims, ln_z, layout.named("log evidence ln Z"))
     return found.assign_attrs(layout.provenance(marginals[()], scanned=" ".join(axes)))
 

@@ -64,3 +64,10 @@ def test_refusals(command, cube):
     command("summary missing.nc").refused("no file missing.nc")
     os.truncate("cube.nc", 3000)
     command("summary cube.nc").refused("cube.nc is truncated")
+
+
+def test_an_evidence_beyond_a_zoomed_grid_is_unknown(command):
+    command("fit perlmutter1999 --statistic chi2 -o cube.nc")
+    line = "summary cube.nc --prior omega_lambda=0.5:0.9"
+    assert command(f"{line} --json").json["log_evidence"] == {"chi2": None}
+    assert "beyond the zoomed grid" in command(line).out

@@ -17,7 +17,7 @@ class Analytic:
         shape = np.broadcast_shapes(*map(np.shape, values.values()))
         return np.array([np.broadcast_to(function(**values), shape) for function in self.functions], float)
 
-    def cube(self, grid):
+    def cube(self, grid, chunks=None):
         axes = scanned(grid)
         sizes = {axis: grid.sizes[axis] for axis in axes}
         values = self.at(**{name: grid[name].variable.set_dims(sizes).values for name in PARAMETERS})

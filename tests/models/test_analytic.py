@@ -141,7 +141,40 @@ def test_a_fitted_cube_keeps_its_prior_in_a_file_and_under_a_new_shape(tmp_path)
     assert found.attrs["model"] == "flat-w0wa"
     log = cl.evidence(cube, cl.prior(cube, omega_m="log")) - found.log_evidence
     assert float(log[0]) == pytest.approx(np.log(0.99 / (0.3 * np.log(100))), abs=1e-3)
-    assert "not the model's range" in cl.prior(cube, w=(-2, 0)).attrs["prior"]
+    with pytest.raises(ValueError, match="cannot be normalised"):
+        cl.evidence(cube, cl.prior(cube, w=(-2, 0)))  # how much of it the cut leaves is not recorded
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda cube: cl.prior(cube).where(cube.omega_m > 0.3),
+        lambda cube: cl.prior(cube) * cube.omega_m,
+        lambda cube: cl.prior(cube, omega_m=cube.omega_m**2),
+        lambda cube: cl.prior(cube, omega_lambda=(0.5, 0.9)),
+        lambda cube: cl.prior(cl.grid(omega_m=cube.omega_m.values)),
+        lambda cube: cl.prior(cube, omega_m=stats.norm(0.7, 0.01)),  # drags the posterior off the grid
+    ],
+)
+def test_no_evidence_is_given_that_depends_on_what_a_zoom_left_out(make):
+    cube = fitted_cube([broad], "flat-lcdm")
+    with pytest.raises(ValueError, match="zoomed"):
+        cl.evidence(cube, make(cube))
+    found = cl.summary(cube, make(cube))
+    assert found.log_evidence.isnull().all()
+    assert found.interval.notnull().all()
+
+
+def test_a_slice_through_a_zoomed_posterior_has_no_evidence():
+    cube = fitted_cube([broad], "flat-lcdm")
+    with pytest.raises(ValueError, match="runs off"):
+        cl.evidence(cube.sel(omega_m=slice(0.35, None)).chunk()).compute()
+
+
+def test_a_fit_that_spans_its_whole_prior_takes_any_other():
+    cube = fitted_cube([lambda omega_m, **_: np.log(omega_m)], "flat-lcdm", chunks=100)
+    masked = cl.prior(cube).where(cube.omega_m > 0.5)
+    assert np.exp(cl.evidence(cube, masked)).item() == pytest.approx(0.75, abs=1e-3)
 
 
 def test_occam_priors_regions_and_models_of_zero_area():

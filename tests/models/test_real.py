@@ -104,3 +104,11 @@ def test_desi_planck_and_pantheon_plus_in_flat_w0wa(data_folder):
 
 def test_a_model_with_nothing_free(distant):
     assert cl.evidence(fitted_cube(distant, "eds", **OPTIONS)).item() == pytest.approx(np.log(120 / 2**16))
+
+
+def test_a_fit_serves_as_a_grid():
+    sne = cl.load_catalog("perlmutter1999")
+    post = cl.fit(sne, "flat-lcdm", statistics=["chi2"], chunks="auto")
+    assert post.omega_m[-1] < 0.95
+    whole = cl.compare(sne, ["flat-lcdm"], statistics=["chi2"], chunks="auto").log_evidence.item()
+    assert cl.evidence(cl.likelihood(sne, post)).values[0] == pytest.approx(whole, abs=0.005)

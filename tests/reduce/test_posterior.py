@@ -144,3 +144,19 @@ POINTS = xr.DataArray([0.0, 1], {"omega_m": ("point", [0.2, 0.3])}, "point")
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("reduction", [cl.summary, cl.posterior, cl.evidence, cl.best_fit])
+def test_a_density_that_lost_its_name_is_not_taken_for_a_log_likelihood(reduction, lazy):
+    with xr.set_options(keep_attrs=True):
+        product = cl.prior(GRID) * cl.posterior(CUBE.chunk(w=20) if lazy else CUBE)
+    with pytest.raises(ValueError, match="may be a density"):
+        reduction(product).compute()
+    reduction(product - product.mean()).compute()
+
+
+@pytest.mark.parametrize("level", [68, [0.68, 0.95], "0.68", np.nan])
+def test_a_level_is_one_probability(level):
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        cl.interval(cl.posterior(CUBE), "w", level=level)

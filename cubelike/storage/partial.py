@@ -26,6 +26,7 @@ from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from cubelike.storage.atomic import beside, commit
 from cubelike.storage.layout import TYPE
+from cubelike.storage.tiles import open_tiled
 
 SUFFIX = ".partial"
 
@@ -126,8 +127,7 @@ class PartialFile:
 
     def _open(self) -> None:
         self._sign(_HDF5_SIGNATURE)
-        self._file = netCDF4.Dataset(self.path, "r+")
-        self._file.set_auto_maskandscale(False)
+        self._file = open_tiled(self.path, "r+")
         self._file.sync()
         self._sign(_MASK)
 

@@ -23,12 +23,16 @@ _requests: dict[str, Future[NDArray[Any]]] = {}  # on a worker
 _answering = ThreadPoolExecutor(4, "cubelike-relay")  # a handler must not block the client's event loop
 
 
-def serve(topic: str, read: Reader) -> None:
-    """Answer requests on `topic` through each open client, since any of them may be sending the graph."""
-    distributed = sys.modules.get("distributed")
-    for client in list(distributed.Client._instances) if distributed else []:
-        if client.status == "running" and not client.asynchronous:
-            client.subscribe_topic(topic, partial(_answering.submit, partial(_answer, client, read)))
+def serve(topic: str, read: Reader) -> bool:
+    """Answer requests on `topic` through the current client, and say whether there is one."""
+    try:
+        client = sys.modules["distributed"].Client.current()
+    except (KeyError, ValueError):
+        return False
+    if client.asynchronous or client.status != "running":
+        return False
+    client.subscribe_topic(topic, partial(_answering.submit, partial(_answer, client, read)))
+    return True
 
 
 def _answer(client: Any, read: Reader, event: tuple[float, dict[str, Any]]) -> None:
@@ -42,8 +46,10 @@ def _answer(client: Any, read: Reader, event: tuple[float, dict[str, Any]]) -> N
 
 def on_worker() -> bool:
     """Say whether this thread runs a task of a cluster."""
-    distributed = sys.modules.get("distributed")
-    return distributed is not None and hasattr(distributed.worker.thread_state, "execution_state")
+    try:
+        return bool(sys.modules["distributed"].get_worker())
+    except (KeyError, ValueError):
+        return False
 
 
 def request(topic: str, variable: str, box: Box, path: str) -> NDArray[Any]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import netCDF4
 import numpy as np
 from dask.base import tokenize
 from numpy.typing import NDArray
@@ -16,6 +15,7 @@ from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from cubelike.storage import relay
 from cubelike.storage.layout import ProductError
+from cubelike.storage.tiles import open_tiled
 
 
 class Source:
@@ -29,7 +29,7 @@ class Source:
         self.path = path
         self.version = _version(path)
         self.token = tokenize(str(path), self.version)
-        self._is_copy = False
+        self._served: bool | None = None  # on a copy, whether the original answers requests
         self._file: Any = None
 
     @contextmanager
@@ -51,9 +51,14 @@ class Source:
             with self.opened() as file:
                 return np.asarray(file[name][tuple(slice(*ends) for ends in box)])
         except OSError:
-            if self._is_copy and relay.on_worker():
-                return relay.request(self.token, name, box, str(self.path))
-            raise
+            if self._served is None or not relay.on_worker():
+                raise
+        if not self._served:
+            raise OSError(
+                f"a worker cannot see {self.path}, and only dask's default client can send it; compute "
+                "inside `with client.as_current():`, or put the file on a shared disk"
+            )
+        return relay.request(self.token, name, box, str(self.path))
 
     def close(self) -> None:
         """Close the file. A later read opens it again, unless it has changed."""
@@ -65,23 +70,16 @@ class Source:
 
     def _open(self) -> Any:
         if _version(self.path) == self.version:
-            file = netCDF4.Dataset(self.path)
+            file = open_tiled(self.path, "r")
             if _version(self.path) == self.version:
-                file.set_auto_maskandscale(False)
                 return file
             file.close()
         raise ProductError(f"{self.path} has changed since it was opened; call open_cube again")
 
     def __getstate__(self) -> dict[str, Any]:
-        if not self._is_copy:
-            relay.serve(self.token, self.read)
-        return {
-            "path": self.path,
-            "version": self.version,
-            "token": self.token,
-            "_is_copy": True,
-            "_file": None,
-        }
+        served = relay.serve(self.token, self.read) if self._served is None else self._served
+        kept = {name: getattr(self, name) for name in ("path", "version", "token")}
+        return kept | {"_served": served, "_file": None}
 
 
 @dataclass(frozen=True)

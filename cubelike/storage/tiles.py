@@ -2,13 +2,28 @@
 
 import math
 from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import netCDF4
 
 TILE_CELLS = 2**15
 """256 kB of float64: small enough that a slice reads little, large enough to read at the disk's speed."""
 BLOCK_CELLS = 2**20
+_CACHE_BYTES = 2**21  # a block meets each tile once, so netCDF's usual 64 MB for a variable would lie idle
 # What else counts against a side, as the share of wasted disk that would be as bad:
 _STRADDLING = 0.03  # tiles that lie across two blocks are written twice
 _SHORTENING = 0.025  # each halving doubles the number of tiles
+
+
+def open_tiled(path: Path, mode: Literal["r", "r+"]) -> Any:
+    """Open a netCDF file for reading or writing bare values, block by block."""
+    file = netCDF4.Dataset(path, mode)
+    file.set_auto_maskandscale(False)
+    for variable in file.variables.values():
+        if isinstance(variable.chunking(), list):
+            variable.set_var_chunk_cache(size=_CACHE_BYTES)
+    return file
 
 
 def tile_shape(dims: tuple[Hashable, ...], chunks: tuple[tuple[int, ...], ...]) -> tuple[int, ...]:

@@ -68,6 +68,17 @@ def test_workers_need_not_see_the_disk(private):
     xr.testing.assert_identical(saved(2 * opened, private / "cube.nc"), local(2 * cube))
 
 
+def test_a_client_that_is_not_the_default_sends_blocks_once_it_is_current(private, scheduler_address):
+    cube = synthetic_cube(seed=7)
+    cl.save(cube, private / "cube.nc")
+    distributed.default_client().close()
+    with distributed.Client(scheduler_address, set_as_default=False) as other:
+        with pytest.raises(OSError, match="as_current"):
+            other.compute(cl.open_cube(private / "cube.nc").data.min()).result()
+        with other.as_current():
+            assert other.compute(cl.open_cube(private / "cube.nc").data.max()).result() == local(cube.max())
+
+
 def test_workers_that_see_the_disk_read_it_themselves_until_the_file_changes(client, tmp_path):
     cube, path = synthetic_cube(), tmp_path / "cube.nc"
     cl.save(cube, path)

@@ -9,34 +9,18 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import dask
 import xarray as xr
 from distributed import get_client
+from timing import axes, best_time
 
 import cubelike as cl
 from cubelike.cli.output import table
 from cubelike.cli.scheduler_options import SchedulerOptions
 
-RANGES = {"omega_m": (0, 1), "omega_lambda": (-0.5, 1.5), "w": (-2, -0.3)}
 Row = tuple[str, str, str]
-
-
-def axes(cells: float) -> dict[str, tuple[float, float, int]]:
-    """Return three axes with about this many cells."""
-    return {name: (*ends, round(cells ** (1 / 3))) for name, ends in RANGES.items()}
-
-
-def best_time(work: Callable[[], object], repeats: int) -> float:
-    """Return the shortest of several wall times, in seconds."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def bare(cube: xr.DataArray) -> None:

@@ -18,7 +18,7 @@ from cubelike.catalog import files
 from cubelike.catalog.columns import ROLES, is_familiar, is_name
 from cubelike.catalog.covariance import read_matrix
 from cubelike.catalog.registry import Release, find_release, releases
-from cubelike.catalog.sample import aligned_covariance, check_layout
+from cubelike.catalog.sample import aligned_covariance, check_layout, true_attrs
 from cubelike.catalog.source import MAX_COVARIANCE_ROWS, MAX_ROWS, check_limit, read_bytes
 from cubelike.catalog.table import read_table, simplified
 from cubelike.catalog.total import check_size, total_covariance
@@ -164,5 +164,5 @@ def _saved(dataset: xr.Dataset, source: str) -> Origin:
         matrix = partial(Matrix, values, f"the covariance of {source}", "total", words)
     columns = {role: role for role in ROLES if role in over_sn}
     return Origin(
-        table, {"catalog": "table"} | dataset.attrs, columns, None, matrix, dataset["sn"].to_numpy()
+        table, {"catalog": "table"} | true_attrs(dataset), columns, None, matrix, dataset["sn"].to_numpy()
     )

@@ -46,20 +46,21 @@ def shipped(name: str) -> Path:
     return Path(str(resources.files("cubelike.catalogs") / name))
 
 
-def _read(name: str) -> dict[str, Any]:
+def read_toml(name: str) -> dict[str, Any]:
+    """The contents of a shipped TOML file."""
     return tomllib.loads(shipped(name).read_text("utf-8"))
 
 
 @cache
 def releases() -> dict[str, Release]:
     """Every supernova release, by name."""
-    return {name: Release(name, **entry) for name, entry in _read("releases.toml").items()}
+    return {name: Release(name, **entry) for name, entry in read_toml("releases.toml").items()}
 
 
 @cache
 def remote_files() -> dict[str, RemoteFile]:
     """Every file that is not shipped, by its path within the data folder."""
-    return {path: RemoteFile(**entry) for path, entry in _read("files.toml").items()}
+    return {path: RemoteFile(**entry) for path, entry in read_toml("files.toml").items()}
 
 
 def find_release(name: str) -> Release | None:

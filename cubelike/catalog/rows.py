@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from cubelike.catalog.columns import ROLES
-from cubelike.catalog.table import column_label, numbers, place
+from cubelike.catalog.table import as_array, as_text, column_label, numbers, place
 
 MAX_NAME_LENGTH = 100
 # Each value must lie strictly inside its range, which also shuts out the sentinels -9, -999 and 99.
@@ -57,7 +57,7 @@ def checked_rows(table: pd.DataFrame, roles: dict[str, int]) -> xr.Dataset:
         elif role == "z_hel":
             data[role] = data["z"].copy()
     if "survey" in roles:
-        data["survey"] = _plain(table.iloc[:, roles["survey"]])
+        data["survey"] = as_array(table.iloc[:, roles["survey"]])
     if "votes" in roles:
         data["votes"] = _votes(table, roles["votes"])
     for j, name in enumerate(table.columns):
@@ -65,7 +65,7 @@ def checked_rows(table: pd.DataFrame, roles: dict[str, int]) -> xr.Dataset:
             name = re.sub(r"\W+", "_", name).strip("_")[:MAX_NAME_LENGTH] or str(j + 1)  # as netCDF allows
             while name in (*data, *ROLES, "sn", "sn_other", "covariance") or name.isdecimal():
                 name = f"column_{name}"
-            data[name] = _plain(table.iloc[:, j])
+            data[name] = as_array(table.iloc[:, j])
     return xr.Dataset({name: ("sn", values) for name, values in data.items()})
 
 
@@ -87,7 +87,7 @@ def _in_range(table: pd.DataFrame, column: int, role: str) -> NDArray[np.float64
 def _names(table: pd.DataFrame, column: int | None) -> NDArray[np.str_]:
     if column is None:
         return np.full(len(table), "")
-    names = _text(table.iloc[:, column])
+    names = as_text(table.iloc[:, column]).to_numpy(dtype=object)
     row = int(np.argmax([len(name) for name in names]))
     if len(names[row]) > MAX_NAME_LENGTH:  # NumPy would give every name this much room
         raise ValueError(f"{place(table, row)}: the name is past the limit of {MAX_NAME_LENGTH} characters")
@@ -95,7 +95,7 @@ def _names(table: pd.DataFrame, column: int | None) -> NDArray[np.str_]:
 
 
 def _votes(table: pd.DataFrame, column: int) -> NDArray[np.bool_]:
-    cells = _text(table.iloc[:, column])
+    cells = as_text(table.iloc[:, column]).to_numpy(dtype=object)
     votes = [_TRUTH.get(cell.lower()) for cell in cells]
     if None in votes:
         row = votes.index(None)
@@ -103,14 +103,3 @@ def _votes(table: pd.DataFrame, column: int) -> NDArray[np.bool_]:
             f"{place(table, row)}: votes is {cells[row][:40]!r}; it must be true or false, 1 or 0"
         )
     return np.array(votes, dtype=bool)
-
-
-def _text(cells: pd.Series) -> NDArray[np.object_]:
-    return cells.astype(str).where(cells.notna(), "").to_numpy(dtype=object)
-
-
-def _plain(cells: pd.Series) -> NDArray[Any]:
-    """An extra column in a type that netCDF can hold."""
-    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "fiub":
-        return cells.to_numpy(copy=True)
-    return cells.to_numpy(dtype=float, na_value=np.nan) if cells.dtype.kind in "fiu" else _text(cells)

@@ -10,6 +10,7 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from cubelike.catalog.definite import symmetrised
+from cubelike.catalog.total import KINDS
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,7 @@ def as_sample(catalog: xr.Dataset) -> Sample:
         mu_err=mu_err,
         covariance=covariance,
         votes=_votes(catalog),
-        attrs=dict(catalog.attrs),
+        attrs=true_attrs(catalog),
     )
 
 
@@ -104,6 +105,7 @@ def select(catalog: xr.Dataset, mask: xr.DataArray | ArrayLike) -> xr.Dataset:
     if not keep.any():
         raise ValueError(f"the mask keeps none of the {rows} rows; loosen the cut")
     subset = catalog.isel(sn=keep)
+    subset.attrs = true_attrs(catalog)
     if "sn_other" in catalog.dims:
         subset = subset.isel(sn_other=_own_columns(catalog)[keep])
     return with_cut(subset, f"selected {keep.sum()} of {rows} rows")
@@ -112,7 +114,19 @@ def select(catalog: xr.Dataset, mask: xr.DataArray | ArrayLike) -> xr.Dataset:
 def with_cut(catalog: xr.Dataset, cut: str) -> xr.Dataset:
     """Add a cut, in words, to those that the catalogue records."""
     cuts = [words for words in (catalog.attrs.get("cuts", ""), cut) if words not in ("", "none")]
-    return catalog.assign_attrs(cuts="; ".join(cuts) or "none")
+    return catalog.assign_attrs(cuts="; ".join(cuts) or "none", rows=catalog.sizes["sn"])
+
+
+def true_attrs(catalog: xr.Dataset) -> dict[str, Any]:
+    """A catalogue's attributes, corrected for rows or a covariance that were dropped with plain xarray."""
+    rows = catalog.sizes["sn"]
+    if (recorded := catalog.attrs.get("rows", rows)) != rows:
+        catalog = with_cut(catalog, f"edited from {recorded} to {rows} rows")
+    attrs = dict(catalog.attrs)
+    if "covariance" not in catalog and attrs.get("errors") in KINDS.values():
+        attrs = {key: value for key, value in attrs.items() if not key.startswith("covariance_")}
+        attrs["errors"] = "mu_err, with the covariance dropped"
+    return attrs
 
 
 def check_layout(catalog: xr.Dataset) -> None:

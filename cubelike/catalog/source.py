@@ -21,6 +21,8 @@ def check_limit(source: str, count: int, limit: int, what: str) -> None:
 
 def read_bytes(path: Path) -> bytes:
     """Return a file's content, decompressed if it is gzipped."""
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder; name one of the files in it")
     check_limit(str(path), path.stat().st_size, MAX_BYTES, "bytes")
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)  # a pipe has no size to look at beforehand

@@ -158,6 +158,20 @@ def numbers(table: pd.DataFrame, column: str | int) -> NDArray[np.float64]:
     return values
 
 
+def as_text(cells: pd.Series) -> pd.Series:
+    """A column as text, in which a missing cell is empty."""
+    return cells.astype(str).where(cells.notna(), "")
+
+
+def as_array(cells: pd.Series) -> NDArray[Any]:
+    """A column in a type that netCDF can hold."""
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "fiub":
+        return cells.to_numpy(copy=True)
+    if cells.dtype.kind in "fiu":
+        return cells.to_numpy(dtype=float, na_value=np.nan)
+    return as_text(cells).to_numpy(dtype=object)
+
+
 def column_label(name: Any) -> str:
     """A column's name as a message gives it."""
     return f"column {name}" if name.isdecimal() else listed([name])

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cubelike.catalog.table import find_column, listed, numbers
+from cubelike.catalog.table import as_text, find_column, listed, numbers
 
 ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
     "<=": operator.le,
@@ -57,7 +57,7 @@ class Cut:
     def _equal(self, cells: pd.Series) -> NDArray[np.bool_]:
         """Match numbers by value and text letter for letter, refusing a label that can only be a slip."""
         labels = [_unquoted(label) for label in self.wanted.split("|")]
-        wanted, holds = pd.to_numeric(labels, errors="coerce"), labels_of(cells)
+        wanted, holds = pd.to_numeric(labels, errors="coerce"), as_text(cells)
         present = set(holds.unique())
         for label in np.array(labels)[np.isnan(wanted)].tolist():
             if label and label not in present:
@@ -67,11 +67,6 @@ class Cut:
                 )
         by_value = np.isin(pd.to_numeric(cells, errors="coerce").astype(float), wanted)
         return holds.isin(labels).to_numpy() | by_value
-
-
-def labels_of(cells: pd.Series) -> pd.Series:
-    """Return a column as text, in which a missing cell is empty."""
-    return cells.astype(str).where(cells.notna(), "")
 
 
 def _unquoted(text: str) -> str:

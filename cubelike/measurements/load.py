@@ -1,6 +1,5 @@
 """Lists of plain measurements: the shipped compilations by name, and any table by path."""
 
-import tomllib
 import unicodedata
 import warnings
 from collections.abc import Sequence
@@ -11,17 +10,26 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cubelike.catalog.registry import shipped
-from cubelike.catalog.table import column_label, find_column, numbers, place, read_table, simplified
+from cubelike.catalog.registry import read_toml, shipped
+from cubelike.catalog.table import (
+    as_array,
+    as_text,
+    column_label,
+    find_column,
+    numbers,
+    place,
+    read_table,
+    simplified,
+)
 from cubelike.measurements.columns import error_columns, is_bookkeeping, value_column
-from cubelike.measurements.cuts import Cut, labels_of
+from cubelike.measurements.cuts import Cut
 from cubelike.measurements.median import DIM
-from cubelike.measurements.ranks import Floats
+from cubelike.reduce.layout import Floats
 
 
 def compilations() -> dict[str, dict[str, Any]]:
     """Return the entries of ``catalogs/compilations.toml``, by name."""
-    return tomllib.loads(shipped("compilations.toml").read_text("utf-8"))
+    return read_toml("compilations.toml")
 
 
 def load_measurements(
@@ -81,7 +89,7 @@ def load_measurements(
         kept = cut.narrow(table, kept)
     table = table.iloc[kept]
     name, values = table.columns[position], numbers(table, position)
-    coords = {other: _coordinate(table.iloc[:, j]) for j, other in enumerate(table) if j != position}
+    coords = {other: as_array(table.iloc[:, j]) for j, other in enumerate(table) if j != position}
     coords |= {label: _labels(table, j) for label, j in label_at.items()}
     attrs = {"catalog": table.attrs["source"], "cuts": "; ".join(cut.text for cut in cuts) or "none"}
     attrs |= {"rows_read": total, "long_name": name if table.attrs["header"] else column_label(name)}
@@ -106,13 +114,9 @@ def _entry(name_or_path: Any) -> dict[str, Any]:
     return known.get(name_or_path.lower(), {})
 
 
-def _coordinate(cells: pd.Series) -> np.ndarray:
-    return cells.to_numpy() if cells.dtype.kind in "fiub" else labels_of(cells).to_numpy(object)
-
-
 def _labels(table: pd.DataFrame, position: int) -> np.ndarray:
     """Read labels as they stand, and point out words that differ only as a slip would make them."""
-    labels, spelled = labels_of(table.iloc[:, position]), dict[str, str]()
+    labels, spelled = as_text(table.iloc[:, position]), dict[str, str]()
     for label in labels.unique():
         key = unicodedata.normalize("NFKC", label).casefold().replace(" ", "").rstrip(".")
         if len(key) > 1 and spelled.setdefault(key, label) != label:  # one-letter codes do differ by case

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from cubelike.kernels.binomial import log_binomial
 from cubelike.measurements import ranks
-from cubelike.measurements.ranks import Floats
+from cubelike.reduce.layout import Floats, require_level
 
 DIM = "measurement"
 Variables = dict[str, tuple[tuple[Hashable, ...], Any]]
@@ -65,8 +65,7 @@ def median_statistics(
     >>> [round(float(result[name]), 3) for name in ("estimate", "lower", "upper", "coverage", "mean")]
     [67.0, 62.0, 73.0, 0.961, 114.556]
     """
-    if not 0 < level < 1:
-        raise ValueError(f"level is {level}; it must lie between 0 and 1, as 0.95 does")
+    require_level(level)
     data = _measurements(values, dim)
     ordered = np.sort(data.values, axis=-1)
     variables = _named(ranks.of_all(ordered, level), data.shape[-1]) | _gaps(ordered, level)

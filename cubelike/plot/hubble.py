@@ -14,7 +14,6 @@ from cubelike.cube.distance import distance_modulus
 from cubelike.cube.likelihood import check_zero_point
 from cubelike.cube.parameters import DEFAULTS, PARAMETERS, as_grid, grid
 from cubelike.measurements import ranks
-from cubelike.measurements.ranks import Floats
 from cubelike.plot.style import (
     add_legend,
     look_of,
@@ -23,7 +22,7 @@ from cubelike.plot.style import (
     percent,
     split,
 )
-from cubelike.reduce.layout import require_level
+from cubelike.reduce.layout import Floats, require_level
 from cubelike.statistics.voters import Voters, voters
 
 MAX_POINTS = 20_000

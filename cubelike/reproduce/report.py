@@ -1,7 +1,6 @@
 """A reproduced paper's tables and figures, and the report that holds them."""
 
 import textwrap
-import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cubelike.catalog.registry import shipped
+from cubelike.catalog.registry import read_toml
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class Picture:
 
 def beside_printed(computed: pd.DataFrame, paper: str, name: str) -> pd.DataFrame:
     """Follow each computed column with the paper's, matching the rows by label."""
-    rows = tomllib.loads(shipped("printed.toml").read_text("utf-8"))[paper][name]
+    rows = read_toml("printed.toml")[paper][name]
     names = rows.pop("columns")
     printed = pd.DataFrame.from_dict(rows, orient="index", columns=[f"{name} (paper)" for name in names])
     joined = pd.concat([computed.rename(index=str), printed], axis=1).rename_axis(computed.index.name)

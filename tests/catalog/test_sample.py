@@ -89,3 +89,13 @@ def test_the_digest_follows_the_numbers_and_the_sample_is_a_copy():
 def test_bad_catalogues(catalog, message):
     with pytest.raises(ValueError, match=message):
         as_sample(catalog)
+
+
+def test_provenance_follows_edits_made_with_plain_xarray():
+    catalog = cl.load_catalog(BARE, covariance=MATRIX, covariance_kind="total", z_min=0.15)
+    assert as_sample(catalog).attrs == catalog.attrs
+    edited = catalog.isel(sn=[0, 1, 2]).drop_vars("covariance")
+    for same in (edited, cl.load_catalog(edited), cl.select(edited, edited.z > 0)):
+        attrs = as_sample(same).attrs
+        assert attrs["cuts"].startswith("z >= 0.15 keeps 5 of 6 rows; edited from 5 to 3 rows")
+        assert attrs["errors"] == "mu_err, with the covariance dropped"

@@ -2,19 +2,17 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import cubelike as cl
+from cubelike.cli.groups import in_panel
 
 if TYPE_CHECKING:
     import xarray as xr
 
-
-def _option(name: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Catalogue", show_default=False)
-
+_option = in_panel("Catalogue")
 
 Catalog = Annotated[
     str,

@@ -1,7 +1,7 @@
-"""The ``--plot`` option."""
+"""The options that name a figure, ``--plot``, and a product, ``-o``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -31,6 +31,17 @@ def _checked(path: Path | None) -> Path | None:
 Plot = Annotated[
     Path | None, typer.Option(metavar="FILE", callback=_checked, help="Draw a figure: .png, .pdf, .svg...")
 ]
+
+
+def _no_figure(path: Path | None) -> Path | None:
+    if path is not None and _format(path) in FORMATS:
+        raise ValueError(f"-o {path} would hold netCDF, not a figure; name it .nc, and draw with --plot")
+    return path
+
+
+def output_option(text: str) -> Any:
+    """Make the ``-o`` option of a command that saves a product."""
+    return typer.Option("--output", "-o", metavar="FILE", callback=_no_figure, help=text)
 
 
 def save_figure(figure: "Figure", path: Path) -> None:

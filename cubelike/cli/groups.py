@@ -6,6 +6,15 @@ from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+import typer
+
+
+def in_panel(panel: str) -> Callable[[str, str | None, str], Any]:
+    """Return a maker of options, from flag, metavar and help, that `--help` lists under one heading."""
+    return lambda flag, metavar, text: typer.Option(
+        flag, metavar=metavar, help=text, rich_help_panel=panel, show_default=False
+    )
+
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Let a command take a dataclass of typer options as one parameter.

@@ -8,13 +8,12 @@ import typer
 
 from cubelike.cli.catalog_options import CatalogOptions
 from cubelike.cli.grid_options import number
+from cubelike.cli.groups import in_panel
 
 if TYPE_CHECKING:
     import xarray as xr
 
-
-def _option(name: str, metavar: str, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Likelihood")
+_option = in_panel("Likelihood")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -170,12 +170,16 @@ def test_an_output_never_replaces_an_input(command):
     Path("mean.txt").write_text("0.5 13.6 DM_over_rs\n")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     for arguments in (
-        "sne.png -o ./sne.png",
+        "link.nc -o ./link.nc",
         "sne.png -o link.nc",
         "sne.png --plot sne.png",
         "riess1998 --covariance mean.txt -o mean.txt",
         "none --probe bao=mean.txt:cov.txt -o mean.txt",
     ):
         command(f"fit {arguments}").refused("is an input")
-    command("fit riess1998 -o a.png --plot a.png").refused("two outputs")
+    command("fit riess1998 -o a.png").refused("--plot")
+    Path("b.nc").symlink_to("a.png")
+    command("fit riess1998 -o b.nc --plot a.png").refused("two outputs")
+    Path("b.nc").unlink()
+    command("fit .").refused("is a folder")
     assert {path: path.read_bytes() for path in Path().iterdir()} == before

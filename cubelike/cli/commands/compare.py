@@ -12,6 +12,7 @@ import typer
 
 import cubelike as cl
 from cubelike.cli.comparison_report import report
+from cubelike.cli.figure import output_option
 from cubelike.cli.grid_options import Priors, number, prior_shapes, with_priors
 from cubelike.cli.groups import with_groups
 from cubelike.cli.likelihood_options import LikelihoodOptions
@@ -49,9 +50,7 @@ def command(
             help="Also give the probability of, say, 'omega_k<0,w>-1'. Repeatable.",
         ),
     ] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the comparison as netCDF.")
-    ] = None,
+    output: Annotated[Path | None, output_option("Save the comparison as netCDF.")] = None,
     as_json: Json = False,
 ) -> None:
     """Compare models by their evidence, and show how the odds depend on the priors.

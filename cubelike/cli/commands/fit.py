@@ -1,12 +1,14 @@
 """``cubelike fit``: constraints from a catalogue, on a given grid or on one chosen for a model."""
 
+import ctypes
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 import cubelike as cl
-from cubelike.cli.figure import Plot
+from cubelike.cli.figure import Plot, output_option
 from cubelike.cli.forecast import forecast
 from cubelike.cli.grid_options import GridOptions, Priors, prior_shapes, with_priors
 from cubelike.cli.groups import with_groups
@@ -37,10 +39,7 @@ def command(
     priors: Priors = None,
     level: Level = None,
     output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="Save the cube as netCDF. An interrupted run resumes."
-        ),
+        Path | None, output_option("Save the cube as netCDF. An interrupted run resumes.")
     ] = None,
     plot: Plot = None,
     as_json: Json = False,
@@ -55,7 +54,7 @@ def command(
         (hypothesis,) = with_priors([model or DEFAULT_MODEL], shapes)
         summary = _fit_model(data.loaded(), hypothesis, options, where, output, level or DEFAULT_LEVEL)
     else:
-        summary = _fit_grid(data.loaded(), grid, shapes, options, where, output, level or DEFAULT_LEVEL)
+        summary = _fit_grid(data, grid, shapes, options, where, output, level or DEFAULT_LEVEL)
     report(summary, as_json=as_json, plot=plot)
 
 
@@ -77,7 +76,7 @@ def _fit_model(
 
 
 def _fit_grid(
-    catalog: "xr.Dataset | None",
+    data: LikelihoodOptions,
     grid: "xr.Dataset",
     shapes: dict[str, Any],
     options: dict[str, Any],
@@ -89,20 +88,29 @@ def _fit_grid(
     from cubelike.cube.likelihood import Likelihood
     from cubelike.storage.write import room_needed
 
-    likelihood = Likelihood(catalog, **options)
+    likelihood = Likelihood(data.loaded(), **options)
     cube = likelihood.cube(grid)
     size = None if output is None else room_needed(cube, output)
     prior = cl.prior(cube, **shapes) if shapes else None  # a mistake in it shows before the long run
     with where.connected():
         forecast(likelihood, cube, size)
+        del likelihood  # with its N x N matrices; the cube holds only the reduced data
+        _return_freed_memory()
         if output is None:
             with following_dask("Computing"):
                 return cl.summary(cube, prior, level=level)
         history = _save(cube, output)
+    _return_freed_memory()
     with cl.open_cube(output) as saved, SchedulerOptions().connected(), following_dask("Summarising"):
         if saved.attrs.get("history") != history:
             raise OSError(f"another run has replaced {output} already; give each run a file of its own")
         return cl.summary(cast("xr.DataArray", saved), prior, level=level)
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what each thread has freed, so the peaks of a run's stages would otherwise add up."""
+    with suppress(AttributeError, OSError, TypeError):  # another C library
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _save(cube: "xr.DataArray", output: Path) -> str:

@@ -8,7 +8,7 @@ import typer
 
 import cubelike as cl
 from cubelike.cli.figure import Plot, save_figure
-from cubelike.cli.output import Json, check_outputs, note, print_json, table, warnings_as_notes
+from cubelike.cli.output import Json, check_outputs, note, print_json, table
 from cubelike.measurements.digits import with_error, with_interval
 
 if TYPE_CHECKING:
@@ -45,20 +45,19 @@ def command(
     from cubelike.measurements.load import load_measurements
 
     check_outputs([plot], [file])
-    with warnings_as_notes():
-        values = load_measurements(file, column=column, errors=errors, where=where or (), labels=by or ())
-        weights = "error" if "errors" in values.attrs else None
-        result = cl.median_statistics(values, level=level, groups=by, errors=weights)
-        if as_json:
-            print_json(_as_dict(result))
-        else:
-            print("\n\n".join(table(rows) for rows in _tables(result, by)))
-        if "comment" in result.attrs:
-            note(f"Note: {result.attrs['comment']}")
-        if math.isinf(result["lower"]):
-            note(f"Note: a finite interval at this level takes {math.ceil(1 - math.log2(1 - level))} values.")
-        if plot is not None:
-            _draw(result, plot)
+    values = load_measurements(file, column=column, errors=errors, where=where or (), labels=by or ())
+    weights = "error" if "errors" in values.attrs else None
+    result = cl.median_statistics(values, level=level, groups=by, errors=weights)
+    if as_json:
+        print_json(_as_dict(result))
+    else:
+        print("\n\n".join(table(rows) for rows in _tables(result, by)))
+    if "comment" in result.attrs:
+        note(f"Note: {result.attrs['comment']}")
+    if math.isinf(result["lower"]):
+        note(f"Note: a finite interval at this level takes {math.ceil(1 - math.log2(1 - level))} values.")
+    if plot is not None:
+        _draw(result, plot)
 
 
 def _fields(result: "xr.Dataset", prefix: str = "") -> dict[str, Any]:

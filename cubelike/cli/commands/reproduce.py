@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cubelike.cli.output import note, warnings_as_notes
+from cubelike.cli.output import note
 
 
 class Paper(StrEnum):
@@ -33,8 +33,9 @@ def command(
     matplotlib.use("agg")
     from cubelike.reproduce.report import write_report
 
-    module = importlib.import_module(f"cubelike.reproduce.{paper}")
     folder = output or Path(paper)
-    with warnings_as_notes():
-        print(write_report(module.TITLE, module.reproduce(), folder))
+    if folder.is_file():
+        raise OSError(f"{folder} is a file; give -o a folder, which is made if need be")
+    module = importlib.import_module(f"cubelike.reproduce.{paper}")
+    print(write_report(module.TITLE, module.reproduce(), folder))
     note(f"Wrote the tables, the figures and report.md in {folder}")

@@ -16,8 +16,8 @@ import cubelike as cl
 
 
 @pytest.fixture
-def client(scheduler_address):
-    with distributed.Client(scheduler_address) as client:
+def client(request, scheduler_address):
+    with distributed.Client(scheduler_address, set_as_default=getattr(request, "param", True)) as client:
         yield client
 
 
@@ -68,15 +68,14 @@ def test_workers_need_not_see_the_disk(private):
     xr.testing.assert_identical(saved(2 * opened, private / "cube.nc"), local(2 * cube))
 
 
-def test_a_client_that_is_not_the_default_sends_blocks_once_it_is_current(private, scheduler_address):
+@pytest.mark.parametrize("client", [False], indirect=True)
+def test_a_client_that_is_not_the_default_sends_blocks_once_it_is_current(private, client):
     cube = synthetic_cube(seed=7)
     cl.save(cube, private / "cube.nc")
-    distributed.default_client().close()
-    with distributed.Client(scheduler_address, set_as_default=False) as other:
-        with pytest.raises(OSError, match="as_current"):
-            other.compute(cl.open_cube(private / "cube.nc").data.min()).result()
-        with other.as_current():
-            assert other.compute(cl.open_cube(private / "cube.nc").data.max()).result() == local(cube.max())
+    with pytest.raises(OSError, match="as_current"):
+        client.compute(cl.open_cube(private / "cube.nc").data.min()).result()
+    with client.as_current():
+        assert client.compute(cl.open_cube(private / "cube.nc").data.max()).result() == local(cube.max())
 
 
 def test_workers_that_see_the_disk_read_it_themselves_until_the_file_changes(client, tmp_path):

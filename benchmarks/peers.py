@@ -49,7 +49,7 @@ def cosmologix_distance(omega_m: float, omega_lambda: float, w: float) -> jax.Ar
 
 
 def astropy_distance(omega_m: float, omega_lambda: float, w: float) -> np.ndarray:
-    return wCDM(H0, omega_m, omega_lambda, w).comoving_transverse_distance(Z).value
+    return wCDM(H0, omega_m, omega_lambda, w0=w).comoving_transverse_distance(Z).value
 
 
 def chi2(residuals: jax.Array) -> jax.Array:

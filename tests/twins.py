@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import xarray as xr
-from scipy import integrate, optimize, special, stats
+from scipy import integrate, interpolate, optimize, special, stats
 
 C = 299792.458
 
@@ -35,36 +35,49 @@ def modulus(z, *args, h0=70, z_hel=None, **kwargs):
     return 5 * np.log10((1 + (z if z_hel is None else z_hel)) * C / h0 * transverse(z, *args, **kwargs)) + 25
 
 
-def shot_field(omega_m, omega_lambda, alpha):
-    """f_φ(z), by shooting on V0 with the equation of motion in cosmic time."""
-    omega_k, p = 1 - omega_m - omega_lambda, 2 / (alpha + 2)
+def shot_history(omega_m, omega_lambda, alpha):
+    """Shoot on V0, with the field's equation of motion in cosmic time.
 
-    def density(phi, speed, v0):
-        return (speed**2 / 2 + v0 * phi**-alpha) / 3
+    Returns fine tables of ln a, ln f_φ and ∫dz/E; or None where there is no solution.
+    """
+    omega_k, p, first = 1 - omega_m - omega_lambda, 2 / (alpha + 2), -26.0
 
     def history(log_v0):
-        v0, first = np.exp(log_v0), -30.0
-        t = 2 / 3 / np.sqrt(omega_m) * np.exp(1.5 * first)
-        phi = (alpha * v0 / (p * (p + 1))) ** (1 / (alpha + 2)) * t**p
+        v0, start = np.exp(log_v0), 2 / 3 / np.sqrt(omega_m) * np.exp(1.5 * first)
+        phi = (alpha * v0 / (p * (p + 1))) ** (1 / (alpha + 2)) * start**p
 
-        def rates(n, state):
-            phi, speed = np.exp(state)
-            square = omega_m * np.exp(-3 * n) + omega_k * np.exp(-2 * n) + density(phi, speed, v0)
-            h = np.sqrt(max(square, 1e-6))
-            return speed / (phi * h), -3 + alpha * v0 * phi ** (-alpha - 1) / (speed * h)
+        def density(state):
+            return (np.exp(2 * state[2]) / 2 + v0 * np.exp(-alpha * state[1])) / 3
 
-        start = np.log([phi, p * phi / t])
-        path = integrate.solve_ivp(
-            rates, (first, 0), start, "DOP853", rtol=1e-11, atol=1e-11, dense_output=True
-        )
-        return lambda z: density(*np.exp(path.sol(-np.log1p(z))), v0)
+        def rates(log_t, state):
+            a, phi, speed = np.exp(state[:3])
+            h = np.sqrt(max(omega_m / a**3 + omega_k / a**2 + density(state), 0))
+            force = alpha * v0 * phi ** (-alpha - 1)
+            return np.exp(log_t) * np.array([h, speed / phi, force / speed - 3 * h, 1 / a])
 
-    def miss(log_v0):
-        return np.log(history(log_v0)(0.0) / omega_lambda)
+        today, stalled = lambda _, state: state[0], lambda *now: rates(*now)[0] - 1e-4
+        today.terminal = stalled.terminal = True
+        state = [first, np.log(phi), np.log(p * phi / start), 0]
+        options = {"events": [today, stalled], "rtol": 1e-11, "atol": 1e-12, "dense_output": True}
+        path = integrate.solve_ivp(rates, (np.log(start), 8), state, "DOP853", **options)
+        miss = np.log(density(path.y[:, -1]) / omega_lambda) if path.t_events[0].size else -5
+        return miss, path, density
 
     with np.errstate(all="ignore"):
-        solution = history(optimize.newton(miss, 3 + alpha, x1=2.5 + alpha, tol=1e-9))
-    return lambda z: solution(z) / solution(0.0)
+        miss, path, density = history(
+            optimize.brentq(lambda x: history(x)[0], -25, 20 + 6 * alpha, xtol=1e-12)
+        )
+    if abs(miss) > 1e-5:
+        return None
+    states = path.sol(np.linspace(path.t[0], path.t[-1], 40_000))
+    return states[0], np.log(density(states) / omega_lambda), states[3, -1] - states[3]
+
+
+def shot_field(*cell):
+    """f_φ(z)."""
+    log_a, log_field, _ = shot_history(*cell)
+    spline = interpolate.CubicSpline(log_a, log_field)
+    return lambda z: np.exp(spline(-np.log1p(z)))
 
 
 def catalog(count, seed=0, *, correlated=False, z_max=1.5, tails=np.inf):

@@ -24,7 +24,10 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 def main() -> None:
     """Run the command line."""
-    atexit.register(gc.freeze)  # the interpreter's last collections would add a third to a short run
+    # Imports and compilation make many objects that live on. Searching them for cycles, again and again and
+    # at exit, would add a third to a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         with warnings_as_notes():
             app()

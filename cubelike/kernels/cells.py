@@ -44,7 +44,9 @@ class Cells:
     def expands_since(self, u: Floats) -> Flags:
         """Where E² > 0 all the way back to each cell's own u = ln(1 + z)."""
         expands = np.empty(self.size, bool)
-        expansion.check_expansion(self.table, self.knots, u, aligned(3, 2 * WIDTH), expands)
+        expansion.settle_expansion(self.table, expands)
+        if not expands.all():
+            expansion.search_expansion(self.table, self.knots, u, aligned(3, 2 * WIDTH), expands)
         return expands
 
     def hubble_rate(self, z: Floats) -> Floats:

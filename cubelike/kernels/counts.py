@@ -64,7 +64,7 @@ def log_law(law: CountLaw, counts: Floats, work: Floats) -> Lanes:
         return -0.5 * square
     value = spread(0.0)
     for j in range(bins):
-        for each in range(WIDTH):
+        for each in range(counts.shape[1]):
             work[0, j, each] = law.table[law.table_start[j] + int(counts[j, each])]
     for j in range(bins):
         value += row(work[0], j)
@@ -109,7 +109,7 @@ def _normal_steps(
 ) -> None:
     """``own`` holds each lane's pulls, precision @ (counts − half), WIDTH bins to a row."""
     rows = precision.shape[1] // WIDTH
-    for each in range(WIDTH):
+    for each in range(bins.shape[1]):
         for j in range(len(precision)):
             own[each * rows + j // WIDTH, j % WIDTH] = pulls[j, each] - 0.5 * precision[j, j]
         for j in range(len(precision), rows * WIDTH):
@@ -122,7 +122,7 @@ def _normal_steps(
                 set_row(own, each, row(own, each) - row(precision, j))
         return
     for i in range(len(bins)):
-        for each in range(WIDTH):
+        for each in range(bins.shape[1]):
             j = bins[i, each] & mask
             out[i, each] = own[each * rows + j // WIDTH, j % WIDTH]
             for part in range(rows):
@@ -133,15 +133,14 @@ def _normal_steps(
 
 @inline
 def _binomial_steps(
-    law: CountLaw, counts: Floats, bins: Integers, mask: int, work: Floats, out: Floats
+    law: CountLaw, counts: Floats, bins: Integers, mask: int, places: Floats, out: Floats
 ) -> None:
-    places, table = work.view(np.uint64), law.table
+    """``places`` holds each count's place in the law's table."""
     for j in range(len(law.half)):
-        for each in range(WIDTH):
-            places[j, each] = law.table_start[j] + int(counts[j, each])
+        set_row(places, j, row(counts, j) + law.table_start[j])
     for i in range(len(bins)):
-        for each in range(WIDTH):
+        for each in range(bins.shape[1]):
             own = np.uint64(bins[i, each] & mask)
-            before = places[own, each]
-            after = places[own, each] = max(before, np.uint64(1)) - np.uint64(1)  # padding may overdraw a bin
-            out[i, each] = table[after] - table[before]
+            before = np.uint32(places[own, each])
+            after = np.uint32(before - (before > 0))  # padding may overdraw a bin
+            places[own, each], out[i, each] = after, law.table[after] - law.table[before]

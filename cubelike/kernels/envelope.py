@@ -75,7 +75,7 @@ def _project(series: Floats, axes: Floats, out: Floats) -> None:
     for group in range(len(series)):
         for axis in range(len(axes)):
             feature = spread(0.0)
-            for k in range(_FEATURES):
+            for k in range(axes.shape[1]):
                 feature = fma(row(series[group], k), axes[axis, k], feature)
             set_row(out[axis], group, feature)
 
@@ -87,7 +87,7 @@ def gather(series: Floats, cells: Integers, tiles: Floats) -> int:
     for position in range(groups * WIDTH):
         cell = cells[min(position, len(cells) - 1)]
         source, target = series[cell // WIDTH], tiles[position // WIDTH]
-        for k in range(ORDER):
+        for k in range(len(source)):
             target[k, position % WIDTH] = source[k, cell % WIDTH]
     return groups
 
@@ -95,8 +95,8 @@ def gather(series: Floats, cells: Integers, tiles: Floats) -> int:
 @inline
 def scatter(values: Lanes, cells: Integers, out: Floats) -> None:
     """Write the lanes to the first of ``cells``."""
-    for each in range(min(WIDTH, len(cells))):
-        out[cells[each]] = lane(values, each)
+    for each, cell in enumerate(cells[:WIDTH]):
+        out[cell] = lane(values, each)
 
 
 @routine
@@ -107,13 +107,13 @@ def bound_residuals(tiles: Floats, voters: Ballot, work: Floats, low: Floats, hi
     for group in range(len(tiles)):
         multiply(TO_VALUES, tiles[group], values)
         second_derivative = spread(0.0)
-        for k in range(ORDER):
+        for k in range(len(values)):
             second_derivative = fma(abs(row(tiles[group], k)), k * k, second_derivative)
             set_row(floor, k, min(row(values, k), row(floor, k)) if group else row(values, k))
             set_row(ceiling, k, max(row(values, k), row(ceiling, k)) if group else row(values, k))
         bend = max(bend, second_derivative)
     slack = largest(bend) * _STEP**2 / 8 + ROUNDING  # how far a curve can stray from its chord
-    for k in range(ORDER + 1):
+    for k in range(len(values) + 1):
         below, above = max(k - 1, 0), min(k, ORDER - 1)
         top, bottom = largest(row(ceiling, below)), smallest(row(floor, below))
         top_rise, bottom_rise = largest(row(ceiling, above)) - top, smallest(row(floor, above)) - bottom

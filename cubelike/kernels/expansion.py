@@ -174,13 +174,17 @@ def _surely_expands(matter: float, dark: float, curvature: float, w: float, wa: 
 
 
 @kernel
-def check_expansion(table: Floats, knots: Floats, since: Floats, work: Floats, out: Flags) -> None:
-    """Whether E² > 0 from today back to u = ``since``, in each cell."""
+def settle_expansion(table: Floats, out: Flags) -> None:
+    """Mark the cells in which bounds alone show that E² stays positive."""
     for cell in range(len(out)):
         matter, dark, curvature = table[MATTER, cell], table[DARK_ENERGY, cell], table[CURVATURE, cell]
-        w, wa = table[W, cell], table[WA, cell]
-        if table[FIELD_STOP, cell] < 0:
-            out[cell] = False
-        else:
-            surely = matter >= 0 and _surely_expands(matter, dark, curvature, w, wa)
-            out[cell] = surely or _expands(table, cell, knots, since[cell], work)
+        w, wa, solved = table[W, cell], table[WA, cell], table[FIELD_STOP, cell] >= 0
+        out[cell] = solved and matter >= 0 and _surely_expands(matter, dark, curvature, w, wa)
+
+
+@kernel
+def search_expansion(table: Floats, knots: Floats, since: Floats, work: Floats, out: Flags) -> None:
+    """Mark the other cells in which E² > 0 from today back to u = ``since``."""
+    for cell in range(len(out)):
+        if not out[cell] and table[FIELD_STOP, cell] >= 0:
+            out[cell] = _expands(table, cell, knots, since[cell], work)

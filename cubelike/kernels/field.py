@@ -32,8 +32,8 @@ from cubelike.kernels.lanes import (
 )
 
 _NO_KNOTS = np.zeros((0, 4))
-_MAX_STEPS = 600
-_ROUGH, _FINE = 1e-4, 1e-7  # error allowed in one step
+_MAX_STEPS = 1500
+_ROUGH, _FINE, _FINEST = 1e-4, 1e-7, 1e-10  # error allowed in one step
 _FIELD_DOMINATED = 30.0  # the ln y at which a flat solution ends
 
 # Dormand & Prince's (1980) Runge–Kutta pair: stage times, stage weights and the weights of the error.
@@ -85,7 +85,7 @@ def _solve_flat(alphas: Floats, which: Integers, log_ratio: Floats) -> tuple[Flo
     """One history for each α serves every Ωm, which only says when today is."""
     growth = 6 / (alphas + 2)  # of ln y on the tracker; it only rises later
     start = -(18 + _FIELD_DOMINATED) / growth
-    _, knots, spans = _shoot(alphas, 0.0, start, -18 - 3 * start, _FINE / 10, _NO_KNOTS)
+    _, knots, spans = _shoot(alphas, 0.0, start, -18 - 3 * start, _FINE / 10, keep=True)
     found = np.empty((4, len(which)))
     _find_today(knots, spans, which, log_ratio, found)
     return knots, found
@@ -100,24 +100,29 @@ def _solve_curved(alpha: Floats, curvature: Floats, target: Floats, knots: Float
     level = target + drift - 0.6 * kinetic * np.log(np.maximum(1 + curvature + np.exp(target), 1))
     search = _Secant(level)
     found = np.zeros((4, len(alpha)))
-    found[1] = -1
-    active = np.arange(len(alpha))
-    for tolerance, goal in (_ROUGH, 3e-3), (_FINE, 3e-7):
+    found[1], found[3] = -1, target  # not the ℓ reached, so that near loitering E² stays that of the history
+    active, kept = np.arange(len(alpha)), [knots]
+    for tolerance, goal in (_ROUGH, 3e-3), (_FINE, 3e-7), (_FINEST, 3e-10):
         search.forget_bracket()
         pending, active = active, active[:0]
+        if tolerance == _FINEST:  # a steep search is a sign of loitering, which magnifies every error
+            pending = pending[(search.slope[pending] > 1.5) & (curvature[pending] < -1)]
         while pending.size:
             shots = alpha[pending], curvature[pending], start[pending], search.guess[pending], tolerance
-            end, more_knots, spans = _shoot(*shots, knots if tolerance == _FINE else None)
+            end, more_knots, spans = _shoot(*shots, keep=tolerance != _ROUGH)
             miss = end - target[pending]
-            hit = abs(miss) < goal
             cornered = search.update(pending, miss)
-            if tolerance == _FINE:
-                hit |= cornered & (abs(miss) < 1e-5)
-                knots = more_knots
-                found[:2, pending[hit]], found[3, pending[hit]] = spans[:, hit], end[hit]
+            hit = abs(miss) < np.where(cornered, max(goal, 1e-5), goal)
+            if tolerance != _ROUGH and hit.any():
+                first, lengths = spans[0, hit], spans[1, hit] - spans[0, hit]
+                stops = np.cumsum(lengths)
+                found[:2, pending[hit]] = sum(map(len, kept)) + np.array([stops - lengths, stops])
+                kept.append(
+                    more_knots.take(np.arange(stops[-1]) + np.repeat(first - stops + lengths, lengths), 0)
+                )
             active = np.r_[active, pending[hit]]
             pending = pending[~(hit | cornered)]
-    return knots, found
+    return np.concatenate(kept), found
 
 
 class _Secant:
@@ -147,26 +152,24 @@ class _Secant:
         trusted = (step >= low) & (step <= high) & np.isfinite(step) & ((tries < 8) | (low == -np.inf))
         self.last[which], self.last_miss[which] = guess, miss
         self.guess[which] = np.where(trusted, step, fallback)
-        return (high - low < 1e-10) | (tries > 70)
+        return (high - low < 1e-13) | (tries > 70)
 
 
 def _shoot(
-    alpha: Floats, curvature: ArrayLike, start: Floats, level: Floats, tolerance: float, kept: Floats | None
+    alpha: Floats, curvature: ArrayLike, start: Floats, level: Floats, tolerance: float, *, keep: bool
 ) -> tuple[Floats, Floats, Integers]:
-    """Integrate to N = 0. Return ℓ there, the knots appended to ``kept``, and each history's span of them."""
+    """Integrate to N = 0. Return ℓ there and, if they are to be kept, the knots and each history's span."""
     count = len(alpha)
     shots = np.zeros((6, padded(count)))
     for index, values in enumerate((alpha, curvature, start, level, tolerance)):
         shots[index, :count] = values
     spans = np.zeros((2, count), np.int64)
-    used, room = (0, 0) if kept is None else (len(kept), 64 * count + _MAX_STEPS)
+    room = keep * (100 * count + _MAX_STEPS)
     while True:
-        knots = np.empty((used + room, 4))
-        stop = _integrate(shots, aligned(21, WIDTH), aligned(4 * _MAX_STEPS, WIDTH), knots[used:], spans)
+        knots = np.empty((room, 4))
+        stop = _integrate(shots, aligned(21, WIDTH), aligned(4 * _MAX_STEPS, WIDTH), knots, spans)
         if stop <= room:
-            if kept is not None:
-                knots[:used] = kept
-            return shots[_END, :count], knots[: used + stop], spans + used
+            return shots[_END, :count], knots[:stop], spans
         room = stop
 
 

@@ -102,11 +102,10 @@ def _survey(voters: Ballot, law: CountLaw, start: float, width: float, work: _Wo
         most[high // np.uint64(WIDTH), own, high % np.uint64(WIDTH)] += 1
     for j in range(bins):
         surely = perhaps = 2 * law.half[j]
-        for group in range(buckets // WIDTH):
-            for each in range(WIDTH):
-                surely -= fewest[group, j, each]
-                fewest[group, j, each] = surely
-                most[group, j, each], perhaps = perhaps, perhaps - most[group, j, each]
+        for bucket in range(buckets):
+            place = np.uint64(bucket // WIDTH), np.uint64(j), np.uint64(bucket % WIDTH)
+            surely -= fewest[place]
+            fewest[place], most[place], perhaps = surely, perhaps, perhaps - most[place]
     guess = spread(-np.inf)
     for group in range(buckets // WIDTH):
         middle, bound = log_law_range(law, fewest[group], most[group], work.tiles)
@@ -185,7 +184,7 @@ def _survey_block(
 @routine
 def _fill_keys(tile: Floats, voters: Ballot, count: int, core: Floats, work: _Work) -> None:
     amplitude = spread(0.0)
-    for k in range(1, ORDER):
+    for k in range(1, len(tile)):
         amplitude += abs(row(tile, k))
     set_row(work.window, 3, log(fma(amplitude, 2.0, core[3] - core[2] + ROUNDING)))
     for at in range(0, count, 4):
@@ -223,7 +222,7 @@ def _smooth(
                     break
                 _fill_keys(tiles[group], voters, count, core, work)
                 value, cut = _integrate(law, count, work)
-                if not any_lane(row(work.window, 2) >= cut):
+                if not any_lane(row(work.window, 2) > cut):
                     break
                 level, count = smallest(cut), -1
             scatter(value, block[group * WIDTH :], out)
@@ -267,6 +266,6 @@ def _one_by_one(
                     work.keys[at, each] = voters.y[i] - model[i]
                     work.key_bits[at, each] = work.key_bits[at, each] & ~work.mask | voters.bin[i]
             value, cut = _integrate(law, rows, work)
-            if not any_lane((row(work.window, 2) >= cut) & (load(LANE_NUMBERS, 0) < lanes)):
+            if not any_lane((row(work.window, 2) > cut) & (load(LANE_NUMBERS, 0) < lanes)):
                 break
         scatter(value, cells[first:], out)

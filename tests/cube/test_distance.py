@@ -7,7 +7,7 @@ import xarray as xr
 from astropy.cosmology import w0waCDM
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize
+from scipy import interpolate, optimize
 
 import cubelike as cl
 from cubelike.kernels.cells import Cells
@@ -134,6 +134,20 @@ def test_scalar_field_against_shooting(omega_m, omega_lambda, alpha, w):
     np.testing.assert_allclose(
         far, twins.transverse(1090.0, omega_m, omega_lambda, w, field=field), rtol=1e-6
     )
+
+
+@pytest.mark.parametrize("cell", [(0.2179, 1.7287, 0.1615), (0.048, 1.65, 1.3709), (0.4479, 2.0371, 0.0639)])
+def test_a_field_that_loiters(cell):
+    log_a, _, chi = twins.shot_history(*cell)
+    z, root = np.array([0.05, 0.3, 0.7, 1.2, 2.3]), np.sqrt(cell[0] + cell[1] - 1)
+    expected = abs(np.sin(root * interpolate.CubicSpline(log_a, chi)(-np.log1p(z)))) / root
+    mine = transverse_distance(Cells(cell[0], cell[1], -1, cell[2] + 0 * z, 0), z)
+    np.testing.assert_allclose(5 * np.log10(mine / expected), 0, atol=1e-5)
+
+
+def test_a_field_that_cannot_avoid_recollapse_is_impossible():
+    assert twins.shot_history(0.1, 2, 0.1) is None
+    assert np.isnan(modulus(0.05, 0.1, 2, alpha=0.1))
 
 
 @pytest.mark.parametrize("omega_lambda", [0.7, 0.2, 1.2])

@@ -100,7 +100,7 @@ def _solve_curved(alpha: Floats, curvature: Floats, target: Floats, knots: Float
     level = target + drift - 0.6 * kinetic * np.log(np.maximum(1 + curvature + np.exp(target), 1))
     search = _Secant(level)
     found = np.zeros((4, len(alpha)))
-    found[1], found[3] = -1, target  # not the ℓ reached, so that near loitering E² stays that of the history
+    found[1], found[3] = -1, target  # not the ℓ reached, so that E² stays exactly the history's
     active, kept = np.arange(len(alpha)), [knots]
     for tolerance, goal in (_ROUGH, 3e-3), (_FINE, 3e-7), (_FINEST, 3e-10):
         search.forget_bracket()

@@ -232,8 +232,11 @@ def _reduce_piece(values: Floats, start: tuple[int, ...], plan: Plan) -> Sums:
         with np.errstate(divide="ignore"):
             values = values + sum(np.log(factor) for factor in plan.factors)
         peak = values.max(axes, keepdims=True)
-    scaled = np.asarray(values - np.where(peak > -np.inf, peak, 0))
-    density = np.exp(scaled, out=np.zeros(scaled.shape), where=scaled > _UNDERFLOW)
+    density = np.asarray(values - np.where(peak > -np.inf, peak, 0))
+    negligible = density <= _UNDERFLOW
+    np.copyto(density, 0.0, where=negligible)
+    np.exp(density, out=density)
+    np.copyto(density, 0.0, where=negligible)
     weight = total_weight(plan.factors, plan.widths)
     return Sums(peak, weight, _marginals(density, start, plan), plateaus, like_density)
 

@@ -1,5 +1,6 @@
 """The manual's examples run, and the package is whole."""
 
+import os
 import re
 import subprocess
 import sys
@@ -54,3 +55,9 @@ def test_help_imports_no_heavy_library():
     assert not {"numpy", "xarray", "dask", "numba", "scipy", "pandas", "matplotlib", "astropy"} & set(
         imported
     )
+
+
+def test_a_terminal_without_greek_still_gets_its_result():
+    command = [sys.executable, "-c", "from cubelike.cli.app import main; main()", "median", "huchra"]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert b"68" in subprocess.run(command, capture_output=True, check=True, env=environment).stdout

@@ -3,7 +3,9 @@
 import atexit
 import gc
 import importlib
+import io
 import pkgutil
+import sys
 
 import typer
 
@@ -28,6 +30,8 @@ def main() -> None:
     # at exit, would add a third to a short run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Ω or ± must not cost a run its result
     try:
         with warnings_as_notes():
             app()

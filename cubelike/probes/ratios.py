@@ -21,6 +21,7 @@ _QUANTITIES = {
     for index, distance in enumerate(["dm", "dh", "dv"])
     for radius in ["rs", "rd"]
 }
+_COLUMNS = "z", "value", "quantity"
 _LARGEST_RATIO = 200  # D_M/r_d is 95 at recombination
 _SAME_SAMPLE = 0.005  # in z
 
@@ -76,6 +77,8 @@ def bao(
         As for `GaussianProbe`.
     """
     table = read_table(Path(mean))
+    if set(_COLUMNS) <= set(names := [str(name).strip().lower() for name in table.columns]):
+        table = table.iloc[:, [names.index(name) for name in _COLUMNS]]
     if table.shape[1] != 3:
         raise ValueError(f"{mean} has {table.shape[1]} columns; BAO means have three: z, value and quantity")
     z, values = numbers(table, 0), numbers(table, 1)

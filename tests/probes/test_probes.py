@@ -75,6 +75,14 @@ def test_bao_takes_its_best_scale_and_separate_files_share_it(tmp_path):
     )
 
 
+def test_bao_columns_may_be_named_in_any_order(tmp_path):
+    clean, shuffled = write_bao(tmp_path), tmp_path / "shuffled.csv"
+    shuffled.write_text(
+        "Quantity;Tracer;Value;Z\n" + "".join(f"{q}_over_rd;LRG;{v};{z}\n" for z, v, q in BAO_ROWS)
+    )
+    np.testing.assert_array_equal(alone(cl.probes.bao(shuffled, clean.split(":")[-1])), alone(clean))
+
+
 def test_desi_check_values(data_folder):
     for name, omega_m, chi2 in ("desi-dr1", 0.2939, 12.74), ("desi-dr2", 0.2975, 10.27):
         best = cl.best_fit(cl.likelihood(None, cl.grid(omega_m=(0.25, 0.35, 1001)), probes=name))

@@ -160,7 +160,7 @@ class Likelihood:
         grid, attrs = as_grid(grid), self.attrs
         cost = self._evaluator.cost
         if grid["alpha"].any():
-            cost += 0.2 if grid["omega_k"].size == 1 and grid["omega_k"] == 0 else 1.5
+            cost += 0.2 if grid["omega_k"].size == 1 and grid["omega_k"] == 0 else 3.0
         labels = xr.Variable("statistic", np.array(self.statistics), {"long_name": "statistic"})
         # A user's function may change between runs unseen, so its cube is never taken for an earlier one.
         users_own = any(map(is_users_own, self._probes)) or not set(self.statistics) <= set(STATISTICS)

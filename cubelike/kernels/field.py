@@ -34,6 +34,8 @@ from cubelike.kernels.lanes import (
 _NO_KNOTS = np.zeros((0, 4))
 _MAX_STEPS = 1500
 _ROUGH, _FINE, _FINEST = 1e-4, 1e-7, 1e-10  # error allowed in one step
+_NEAR = 1e-5  # the largest miss in ℓ(0) that may be accepted
+_LOITERING = 5.0  # an Ω_φ above this shows that H nearly vanished, which magnifies every error
 _FIELD_DOMINATED = 30.0  # the ln y at which a flat solution ends
 
 # Dormand & Prince's (1980) Runge–Kutta pair: stage times, stage weights and the weights of the error.
@@ -51,8 +53,9 @@ _STAGES = np.array(
 )
 _ERROR = np.array([71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40])
 
-# The rows of a table of shots: α, today's c, the first N, ℓ there, the tolerance; then the result, ℓ(0).
-_ALPHA, _CURVATURE, _START, _LEVEL, _TOLERANCE, _END = range(6)
+# The rows of a table of shots: α, today's c, the first N, ℓ there, and the ℓ(0) aimed at; then the results,
+# ℓ(0) and the largest Ω_φ on the way.
+_ALPHA, _CURVATURE, _START, _LEVEL, _TARGET, _END, _LARGEST_SHARE = range(7)
 
 
 def solve_fields(
@@ -85,7 +88,7 @@ def _solve_flat(alphas: Floats, which: Integers, log_ratio: Floats) -> tuple[Flo
     """One history for each α serves every Ωm, which only says when today is."""
     growth = 6 / (alphas + 2)  # of ln y on the tracker; it only rises later
     start = -(18 + _FIELD_DOMINATED) / growth
-    _, knots, spans = _shoot(alphas, 0.0, start, -18 - 3 * start, _FINE / 10, keep=True)
+    _, knots, spans = _shoot([alphas, 0 * alphas, start, -18 - 3 * start, 0 * alphas], _FINE / 10, np.inf)
     found = np.empty((4, len(which)))
     _find_today(knots, spans, which, log_ratio, found)
     return knots, found
@@ -101,25 +104,19 @@ def _solve_curved(alpha: Floats, curvature: Floats, target: Floats, knots: Float
     search = _Secant(level)
     found = np.zeros((4, len(alpha)))
     found[1], found[3] = -1, target  # not the ℓ reached, so that E² stays exactly the history's
-    active, kept = np.arange(len(alpha)), [knots]
+    active, kept, share = np.arange(len(alpha)), [knots], np.zeros(len(alpha))
     for tolerance, goal in (_ROUGH, 3e-3), (_FINE, 3e-7), (_FINEST, 3e-10):
         search.forget_bracket()
-        pending, active = active, active[:0]
-        if tolerance == _FINEST:  # a steep search is a sign of loitering, which magnifies every error
-            pending = pending[(search.slope[pending] > 1.5) & (curvature[pending] < -1)]
+        pending, active = active[share[active] > _LOITERING] if tolerance == _FINEST else active, active[:0]
         while pending.size:
-            shots = alpha[pending], curvature[pending], start[pending], search.guess[pending], tolerance
-            end, more_knots, spans = _shoot(*shots, keep=tolerance != _ROUGH)
-            miss = end - target[pending]
+            inputs = [each[pending] for each in (alpha, curvature, start, search.guess, target)]
+            shots, more_knots, spans = _shoot(inputs, tolerance, -1.0 if tolerance == _ROUGH else _NEAR)
+            miss, share[pending] = shots[_END] - shots[_TARGET], shots[_LARGEST_SHARE]
             cornered = search.update(pending, miss)
-            hit = abs(miss) < np.where(cornered, max(goal, 1e-5), goal)
-            if tolerance != _ROUGH and hit.any():
-                first, lengths = spans[0, hit], spans[1, hit] - spans[0, hit]
-                stops = np.cumsum(lengths)
-                found[:2, pending[hit]] = sum(map(len, kept)) + np.array([stops - lengths, stops])
-                kept.append(
-                    more_knots.take(np.arange(stops[-1]) + np.repeat(first - stops + lengths, lengths), 0)
-                )
+            hit = abs(miss) < np.where(cornered, max(goal, _NEAR), goal)
+            if tolerance != _ROUGH:
+                found[:2, pending[hit]] = spans[:, hit] + sum(map(len, kept))
+                kept.append(more_knots)
             active = np.r_[active, pending[hit]]
             pending = pending[~(hit | cornered)]
     return np.concatenate(kept), found
@@ -155,45 +152,42 @@ class _Secant:
         return (high - low < 1e-13) | (tries > 70)
 
 
-def _shoot(
-    alpha: Floats, curvature: ArrayLike, start: Floats, level: Floats, tolerance: float, *, keep: bool
-) -> tuple[Floats, Floats, Integers]:
-    """Integrate to N = 0. Return ℓ there and, if they are to be kept, the knots and each history's span."""
-    count = len(alpha)
-    shots = np.zeros((6, padded(count)))
-    for index, values in enumerate((alpha, curvature, start, level, tolerance)):
-        shots[index, :count] = values
-    spans = np.zeros((2, count), np.int64)
-    room = keep * (100 * count + _MAX_STEPS)
+def _shoot(inputs: list[Floats], tolerance: float, near: float) -> tuple[Floats, Floats, Integers]:
+    """Integrate to N = 0. Return the table of shots, and the knots and spans of those ``near`` their aim."""
+    count = len(inputs[0])
+    shots, spans = np.zeros((7, padded(count))), np.zeros((2, count), np.int64)
+    shots[:_END, :count] = inputs
+    room = (near > 0) * (count * (400 if tolerance < _FINE else 100) + _MAX_STEPS)
     while True:
-        knots = np.empty((room, 4))
-        stop = _integrate(shots, aligned(21, WIDTH), aligned(4 * _MAX_STEPS, WIDTH), knots, spans)
+        knots, work = np.empty((room, 4)), (aligned(21, WIDTH), aligned(4 * _MAX_STEPS, WIDTH))
+        stop = _integrate(shots, tolerance, near, *work, knots, spans)
         if stop <= room:
-            return shots[_END, :count], knots[:stop], spans
+            return shots[:, :count], knots[:stop], spans
         room = stop
 
 
 @inline
 def _rates(alpha: Lanes, curvature: Lanes, n: Lanes, q: Lanes, b: Lanes, level: Lanes) -> tuple:
+    """q', b', ℓ' and Ω_φ."""
     y, c = exp(fma(3.0, n, level)), curvature * exp(n)
     kinetic = alpha * q * q
     g = kinetic / fma(2.0, b, kinetic)
     density = 1.0 + c + y
-    epsilon = where(density > 0.0, fma(3.0 * g, y, 1.5 + c) / density, np.nan)
-    return b - q * (q + 3.0 - epsilon), b * (2.0 * epsilon - (alpha + 2.0) * q), -6.0 * g
+    inverse = where(density > 0.0, 1.0 / density, np.nan)
+    epsilon = fma(3.0 * g, y, 1.5 + c) * inverse
+    return b - q * (q + 3.0 - epsilon), b * (2.0 * epsilon - (alpha + 2.0) * q), -6.0 * g, y * inverse
 
 
 @routine
-def _history(shots: Floats, first: int, rates: Floats, trail: Floats) -> int:
+def _history(shots: Floats, first: int, tolerance: float, rates: Floats, trail: Floats) -> int:
     """Integrate one shot in each lane, with its own step size. Four rows of ``trail`` record each step."""
     width = shots.shape[1]
     alpha, curvature = load(shots, _ALPHA * width + first), load(shots, _CURVATURE * width + first)
     n, level = load(shots, _START * width + first), load(shots, _LEVEL * width + first)
-    tolerance = load(shots, _TOLERANCE * width + first)
     q = 3.0 / (alpha + 2.0)
     b = q * (q + 1.5)
-    dq, db, dlevel = _rates(alpha, curvature, n, q, b, level)
-    step, steps = spread(0.5), 0
+    dq, db, dlevel, share = _rates(alpha, curvature, n, q, b, level)
+    step, steps, largest_share = spread(0.5), 0, share
     while True:
         set_row(trail, 4 * steps, n)
         set_row(trail, 4 * steps + 1, level)
@@ -203,6 +197,7 @@ def _history(shots: Floats, first: int, rates: Floats, trail: Floats) -> int:
         running = (n < 0.0) & (fma(3.0, n, level) < _FIELD_DOMINATED) & (step > 1e-6)
         if steps == _MAX_STEPS or not any_lane(running):
             store(shots, _END * width + first, where(n < 0.0, -np.inf, level))
+            store(shots, _LARGEST_SHARE * width + first, largest_share)
             return steps
         h = min(step, -n)
         new_q, new_b, new_level, new_dq, new_db, new_dlevel = q, b, level, dq, db, dlevel
@@ -216,7 +211,7 @@ def _history(shots: Floats, first: int, rates: Floats, trail: Floats) -> int:
                     new_b = fma(weight, row(rates, 3 * j + 1), new_b)
                     new_level = fma(weight, row(rates, 3 * j + 2), new_level)
                 at = fma(h, _TIMES[stage], n)
-                new_dq, new_db, new_dlevel = _rates(alpha, curvature, at, new_q, new_b, new_level)
+                new_dq, new_db, new_dlevel, share = _rates(alpha, curvature, at, new_q, new_b, new_level)
             set_row(rates, 3 * stage, new_dq)
             set_row(rates, 3 * stage + 1, new_db)
             set_row(rates, 3 * stage + 2, new_dlevel)
@@ -230,15 +225,20 @@ def _history(shots: Floats, first: int, rates: Floats, trail: Floats) -> int:
         q, b, level = where(accept, new_q, q), where(accept, new_b, b), where(accept, new_level, level)
         dq, db = where(accept, new_dq, dq), where(accept, new_db, db)
         dlevel = where(accept, new_dlevel, dlevel)
+        largest_share = where(accept & (share > largest_share), share, largest_share)
 
 
 @kernel
-def _integrate(shots: Floats, rates: Floats, trail: Floats, knots: Floats, spans: Integers) -> int:
-    """Return how many knots the shots make; those that fit are stored. Without room, none are counted."""
+def _integrate(
+    shots: Floats, tolerance: float, near: float, rates: Floats, trail: Floats, knots: Floats, spans: Integers
+) -> int:
+    """Return how many knots the shots that end near their aim make. Those that fit are stored."""
     stop = 0
     for first in range(0, shots.shape[1], WIDTH):
-        steps = _history(shots, first, rates, trail)
-        for shot in range(first, min(first + WIDTH, spans.shape[1]) if len(knots) else first):
+        steps = _history(shots, first, tolerance, rates, trail)
+        for shot in range(first, min(first + WIDTH, spans.shape[1])):
+            if abs(shots[_END, shot] - shots[_TARGET, shot]) > near:
+                continue
             spans[0, shot] = stop
             for step in range(steps):
                 if step == 0 or trail[4 * step, shot - first] > trail[4 * step - 4, shot - first]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from cubelike.catalog.covariance import read_matrix
-from cubelike.catalog.table import numbers, place, read_table
+from cubelike.catalog.table import numbers, place, read_table, simplified
 from cubelike.kernels.cells import Cells
 from cubelike.kernels.lanes import Floats, Integers
 from cubelike.probes.background import Background
@@ -77,8 +77,8 @@ def bao(
         As for `GaussianProbe`.
     """
     table = read_table(Path(mean))
-    if set(_COLUMNS) <= set(names := [str(name).strip().lower() for name in table.columns]):
-        table = table.iloc[:, [names.index(name) for name in _COLUMNS]]
+    if set(_COLUMNS) <= set(names := [simplified(str(column)) for column in table.columns]):
+        table = table.iloc[:, [names.index(column) for column in _COLUMNS]]
     if table.shape[1] != 3:
         raise ValueError(f"{mean} has {table.shape[1]} columns; BAO means have three: z, value and quantity")
     z, values = numbers(table, 0), numbers(table, 1)

@@ -77,9 +77,8 @@ def test_bao_takes_its_best_scale_and_separate_files_share_it(tmp_path):
 
 def test_bao_columns_may_be_named_in_any_order(tmp_path):
     clean, shuffled = write_bao(tmp_path), tmp_path / "shuffled.csv"
-    shuffled.write_text(
-        "Quantity;Tracer;Value;Z\n" + "".join(f"{q}_over_rd;LRG;{v};{z}\n" for z, v, q in BAO_ROWS)
-    )
+    rows = "".join(f"{q}_over_rd;LRG;{v};{z}\n" for z, v, q in BAO_ROWS)
+    shuffled.write_text("Quantity;Tracer;Value;Z\n" + rows)
     np.testing.assert_array_equal(alone(cl.probes.bao(shuffled, clean.split(":")[-1])), alone(clean))
 
 

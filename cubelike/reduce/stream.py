@@ -22,7 +22,7 @@ from cubelike.reduce.plateau import Plateau, highest, merge_plateaus
 View = tuple[int, ...]
 """A marginal, as a number for each axis: 0 integrates it out, 1 keeps it, n sums its cells n at a time."""
 
-_PIECE = 2**19  # values reduced at once, so that temporaries stay in the processor's cache
+_PIECE = 2**20  # values reduced at once: a whole block of a saved cube, whose temporaries still fit the cache
 _UNDERFLOW = -700.0  # exp is many times slower below this, where its result is 1e-304 of the peak
 
 

@@ -21,6 +21,7 @@ CellFunction = Callable[[Cells], Floats]
 
 MAX_CHUNKS = 2_000_000
 _BATCH = 2**15  # cells whose series still fit the processor's cache
+_SHORT_AXIS = 16  # left whole, since uneven parts of it would pad a saved cube most
 _CHUNK_VALUES = 2**21
 _SHORTEST, _USUAL, _LONGEST = 3e4, 4e5, 1e7  # microseconds a chunk
 
@@ -132,6 +133,8 @@ def _block_shape(shape: tuple[int, ...], cells: int) -> list[int]:
     sides = [1] * len(shape)
     for done, axis in enumerate(np.argsort(shape, kind="stable")):
         side = max(1, int((cells / math.prod(sides)) ** (1 / (len(shape) - done)) + 1e-9))
+        if shape[axis] <= min(_SHORT_AXIS, cells / math.prod(sides)):
+            side = max(shape[axis], 1)
         sides[axis] = max(1, math.ceil(shape[axis] / max(1, math.ceil(shape[axis] / side))))
     return sides
 

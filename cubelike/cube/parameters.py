@@ -1,5 +1,6 @@
 """The cosmological parameters, and grids over them."""
 
+import warnings
 from collections.abc import Hashable, Sequence
 from numbers import Integral
 from typing import Any
@@ -156,6 +157,8 @@ def _axis(name: str, spec: Axis) -> NDArray[np.float64]:
 
 
 def _derived(omega_m: xr.Variable, other: xr.Variable) -> xr.Variable:
-    if omega_m.dims != other.dims and omega_m.size * other.size > _LAZY_ABOVE:
-        omega_m, other = omega_m.chunk(2048), other.chunk(2048)
-    return remainder(omega_m, other)
+    if omega_m.dims == other.dims or omega_m.size * other.size <= _LAZY_ABOVE:
+        return remainder(omega_m, other)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Increasing number of chunks")  # as any outer sum does
+        return remainder(omega_m.chunk(2048), other.chunk(2048))

@@ -183,7 +183,7 @@ def test_the_name_follows_data_grid_and_options():
         name(PLAIN.isel(sn=slice(1, None))),
         name(grid=WIDE.assign_coords(wa=0.1)),
         name(h0=70),
-        name(bins=5),
+        name(bins=3),
         name(probes="a=0.47:0.02"),
         name(probes="a=0.47:0.03"),
         name(statistics="student_t"),

@@ -21,6 +21,7 @@ from cubelike.kernels.expansion import (
     ROWS,
     dark_energy_of,
     fields,
+    friedmann,
     friedmann_of,
     parameter,
     with_radiation,
@@ -42,7 +43,6 @@ from cubelike.kernels.lanes import (
     spread,
     sqrt,
     store,
-    where,
 )
 
 MAGNITUDES = 5 / math.log(10)
@@ -121,7 +121,7 @@ def _integrate(table: Floats, first: int, knots: Floats, work: Floats) -> None:
     fields(table, first, knots, work[_U, :ORDER], values)
     radiation = row(state, _RADIATION)
     radiates = any_lane(radiation > 0.0)
-    peak = spread(0.0)
+    peak = a = d = spread(0.0)
     for k in range(ORDER):
         a = row(work[_A], k)
         d = dark_energy_of(table, first, row(values, k), row(work[_U], k), a)
@@ -136,8 +136,10 @@ def _integrate(table: Floats, first: int, knots: Floats, work: Floats) -> None:
     set_row(state, _END_CHI, fma(row(state, _HALF_WIDTH), whole, row(state, _CHI)))
     set_row(state, _ERROR, 2.0 * tail(integrals, ORDER + 4) / whole)
     # Near loitering the terms of E² cancel, and their rounding limits what halving can gain.
-    terms = abs(parameter(table, MATTER, first)) + abs(parameter(table, DARK_ENERGY, first))
-    set_row(state, _NOISE, min(2e-15 * terms * peak * peak, 1e-3) * where(terms > 1.0, 1.0, 0.0))
+    matter, curvature = parameter(table, MATTER, first), parameter(table, CURVATURE, first)
+    dark = parameter(table, DARK_ENERGY, first) * d
+    cancelled = friedmann(max(-matter, 0.0), max(-curvature, 0.0), max(-dark, 0.0), a)
+    set_row(state, _NOISE, min(6e-15 * cancelled * peak * peak, 1e-3))
 
 
 @routine

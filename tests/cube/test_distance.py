@@ -74,6 +74,20 @@ def test_near_loitering_and_through_antipodes(omega_m, w, wa, margin):
     assert np.isnan(modulus(0.1, omega_m, edge + margin / 100, w, wa))
 
 
+@pytest.mark.parametrize("margin", [1e-3, 1e-5, 1e-11])
+def test_negative_dark_energy_that_nearly_halts_the_expansion(margin):
+    def lowest(omega_lambda):
+        def square(z):
+            return twins.e_squared(z, 0.3, omega_lambda, 1, -3) / (1 + z) ** 2
+
+        return optimize.minimize_scalar(square, bounds=(0.1, 3), options={"xatol": 1e-10}).fun
+
+    cell = 0.3, optimize.brentq(lowest, -20, -0.01, xtol=1e-14) + margin, 1, -3
+    z = REDSHIFTS if margin > 1e-6 else np.array([0.1, 0.2])  # within the sliver, only the near side is exact
+    mine = modulus(np.append(z, 2.3), *cell)[:-1]
+    np.testing.assert_allclose(mine, twins.modulus(z, *cell), rtol=0, atol=1e-6)
+
+
 def test_a_millionth_from_the_antipode():
     cell = 0.3, 1.68, -1, 0
     antipode = optimize.minimize_scalar(lambda z: twins.transverse(z, *cell), (1, 2, 3), tol=1e-12).x

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 import cubelike as cl
 from cubelike.cli.groups import in_panel
 
@@ -13,11 +11,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _option = in_panel("Catalogue")
-
-Catalog = Annotated[
-    str,
-    typer.Argument(metavar="CATALOG", help="A release that `cubelike catalogs` lists, or a table's path."),
-]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from cubelike.cube.parameters import as_grid, curvature_roles, remainder, scanned
+from cubelike.cube.parameters import curvature_roles, remainder, scanned
 from cubelike.kernels.cells import Cells
 from cubelike.kernels.lanes import Floats
 
@@ -45,7 +45,7 @@ def evaluate(function: CellFunction, outputs: int, *parameters: ArrayLike) -> Fl
 
 def lazy_map(
     function: CellFunction,
-    grid: xr.Dataset | xr.DataArray,
+    grid: xr.Dataset,
     along: xr.Variable,
     *,
     cost: float,
@@ -53,12 +53,11 @@ def lazy_map(
     name: str,
     identity: object,
 ) -> xr.DataArray:
-    """A lazy array over (``along``, the grid's dimensions).
+    """A lazy array over (``along``, the dimensions of a grid from `as_grid`).
 
     ``cost`` is in microseconds a cell. ``identity`` stands for ``function`` in the name of the array, which
     is then the same in every process. ``function`` enters the graph once.
     """
-    grid = as_grid(grid)
     dims = (*scanned(grid), *(dim for dim in grid.dims if dim not in scanned(grid)))
     if along.dims[0] in dims:
         raise ValueError(f"the grid has a dimension named {along.dims[0]}, which the result needs; rename it")

@@ -7,8 +7,9 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from cubelike.cube.chunks import lazy_map
+from cubelike.cube.parameters import as_grid
 from cubelike.kernels.cells import Cells
-from cubelike.kernels.distances import MAX_REDSHIFT, Curves, Redshifts, baseline_modulus
+from cubelike.kernels.distances import Curves, Redshifts, baseline_modulus, check_redshifts
 from cubelike.kernels.lanes import Floats, Integers
 from cubelike.statistics.options import check_h0
 
@@ -53,7 +54,7 @@ def distance_modulus(
     moduli = _Moduli(Redshifts(values[order]), np.argsort(order), baseline_modulus(values, heliocentric, h0))
     cost, identity = 0.1 + len(values) / 200, (values, moduli.baseline)
     along = xr.Variable(dim, values, {"long_name": "redshift", "units": "1"})
-    mu = lazy_map(moduli, grid, along, cost=cost, chunks="auto", name="mu", identity=identity)
+    mu = lazy_map(moduli, as_grid(grid), along, cost=cost, chunks="auto", name="mu", identity=identity)
     if isinstance(z, xr.DataArray) and dim != "z":
         mu = mu.drop_vars([dim]).assign_coords(z.coords).assign_coords(z=along)
     mu = mu.transpose(..., dim) if np.ndim(z) else mu.squeeze(dim)
@@ -65,9 +66,7 @@ def _redshifts(name: str, given: ArrayLike) -> Floats:
     values = np.atleast_1d(np.asarray(given, float))
     if values.ndim > 1 or not values.size:
         raise ValueError(f"{name} has shape {values.shape}; it must be a number or a list of numbers")
-    if (bad := ~((values > 0) & (values <= MAX_REDSHIFT))).any():
-        raise ValueError(f"{name} is {values[bad][0]:g}; it must be positive and at most {MAX_REDSHIFT:g}")
-    return values
+    return check_redshifts(name, values)
 
 
 @dataclass(frozen=True, eq=False)

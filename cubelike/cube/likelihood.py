@@ -64,7 +64,7 @@ def likelihood(
     outlier_scale
         The extra scatter of a bad measurement in ``mixture``, in mag.
     chunks
-        "auto", a size for every axis, or sizes by name. It never changes a value.
+        "auto", a size for every axis, or sizes by name. It changes no value beyond rounding.
 
     Returns
     -------
@@ -79,7 +79,7 @@ def likelihood(
     >>> dict(cube.sizes)
     {'statistic': 2, 'omega_m': 101, 'w': 51}
     """
-    grid = as_grid(grid)
+    grid = as_grid(grid)  # a mistake in it shows before the catalogue is reduced
     options = {"h0": h0, "bins": bins, "dof": dof, "outlier_scale": outlier_scale}
     return Likelihood(catalog, statistics=statistics, probes=probes, **options).cube(grid, chunks)
 

@@ -19,6 +19,13 @@ MAX_REDSHIFT = 1e5
 _BLOCK_VALUES = 2**17
 
 
+def check_redshifts(name: str, z: Floats) -> Floats:
+    """Return redshifts, if they are within the range that the series cover."""
+    if (bad := ~((z > 0) & (z <= MAX_REDSHIFT))).any():
+        raise ValueError(f"{name} is {z[bad][0]:g}; it must be positive and at most {MAX_REDSHIFT:g}")
+    return z
+
+
 def conformal(z: Floats) -> Floats:
     """v = 2(1 − 1/√(1 + z)), the variable of the series."""
     return -2 * np.expm1(-0.5 * np.log1p(z))

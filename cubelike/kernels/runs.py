@@ -4,13 +4,14 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import gammaln
 
+from cubelike.kernels.binomial import log_factorials
 from cubelike.kernels.jit import inline, kernel
 from cubelike.kernels.lanes import Flags, Floats, Integers
 
 _RARE = 1e-6  # long runs this rare are counted as if two never came together; the error is no larger
 _BIG = 2.0**400
+_log_factorials = lru_cache(8)(log_factorials)
 
 
 @kernel
@@ -61,14 +62,9 @@ def log_longest_run_law(count: int, above: Integers, longest: Integers) -> Float
     return table[which, np.minimum(above, count - above)] - count * math.log(2)
 
 
-@lru_cache(8)
-def _log_factorials(count: int) -> Floats:
-    return gammaln(np.arange(count + 2) + 1.0)
-
-
 def _log_splits(count: int, total: Integers, parts: Integers) -> Floats:
     """ln of the number of ways to write ``total`` as an ordered sum of that many positive parts."""
-    factorial, exists = _log_factorials(count), (parts >= 1) & (parts <= total)
+    factorial, exists = _log_factorials(count + 1), (parts >= 1) & (parts <= total)
     n, k = (total - 1) * exists, (parts - 1) * exists
     ways = factorial[n] - factorial[k] - factorial[n - k]
     return np.where(exists | ((parts == 0) & (total == 0)), ways, -np.inf)

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from cubelike.kernels import expansion
 from cubelike.kernels.cells import Cells
-from cubelike.kernels.distances import MAX_REDSHIFT, Curves, Redshifts, transverse_distance
+from cubelike.kernels.distances import Curves, Redshifts, check_redshifts, transverse_distance
 from cubelike.kernels.lanes import Floats
 
 
@@ -41,9 +41,4 @@ class Background:
 
 
 def _checked(z: ArrayLike) -> Floats:
-    values = np.array(z, float).ravel()
-    if not ((values > 0) & (values <= MAX_REDSHIFT)).all():
-        raise ValueError(
-            f"a probe asks for z = {values.tolist()}; redshifts must be positive and at most {MAX_REDSHIFT:g}"
-        )
-    return values
+    return check_redshifts("a probe's z", np.array(z, float).ravel())

@@ -10,7 +10,6 @@ from cubelike.cube.likelihood import Likelihood
 from cubelike.cube.parameters import as_grid, grid
 from cubelike.kernels.cells import Cells
 from cubelike.kernels.distances import Curves
-from cubelike.models.builtin import as_model
 from cubelike.models.fit import fit
 from cubelike.models.model import Model
 from cubelike.reduce.samples import to_samples
@@ -48,7 +47,7 @@ def outlier_probability(
     if isinstance(model, Mapping):
         points = grid(**model)
     else:
-        post = fit(catalog, as_model(model), statistics="mixture", **likelihood_options).squeeze("statistic")
+        post = fit(catalog, model, statistics="mixture", **likelihood_options).squeeze("statistic")
         points = as_grid(to_samples(post, _DRAWS, seed=0) if post.ndim else post)
     parameters = xr.broadcast(*(points[name] for name in ("omega_m", "omega_lambda", "w", "alpha", "wa")))
     cells = Cells(*(each.to_numpy() for each in parameters))

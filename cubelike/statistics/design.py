@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from cubelike.catalog.sample import Sample
-from cubelike.kernels.distances import MAX_REDSHIFT, Curves, Redshifts, baseline_modulus
+from cubelike.kernels.distances import Curves, Redshifts, baseline_modulus, check_redshifts
 from cubelike.kernels.lanes import Floats
 from cubelike.statistics.options import Options
 from cubelike.statistics.voters import Voters, redshift_order, voters
@@ -29,8 +29,7 @@ class Design:
     """Rows in order of redshift, and a store for work that mocks and statistics share."""
 
     def __init__(self, sample: Sample, options: Options) -> None:
-        if sample.z.max() > MAX_REDSHIFT:
-            raise ValueError(f"the catalogue reaches z = {sample.z.max():g}; the limit is {MAX_REDSHIFT:g}")
+        check_redshifts("the catalogue's z", sample.z)
         self.sample, self.options = sample, options
         self.free_offset = options.h0 is None
         self.order = redshift_order(sample.z, sample.name)

@@ -1,3 +1,4 @@
+from . import nuisance as nuisance
 from . import plot as plot
 from . import probes as probes
 from .catalog.load import load_catalog as load_catalog
@@ -6,10 +7,13 @@ from .cube.distance import distance_modulus as distance_modulus
 from .cube.likelihood import Likelihood as Likelihood
 from .cube.likelihood import likelihood as likelihood
 from .cube.loci import loci as loci
-from .cube.parameters import grid as grid
+from .cube.grids import grid as grid
+from .expansion.custom import Expansion as Expansion
+from .expansion.named import w_bins as w_bins
+from .parameters import Parameter as Parameter
 from .measurements.load import load_measurements as load_measurements
 from .measurements.median import median_statistics as median_statistics
-from .models.compare import compare as compare
+from .analysis.compare import compare as compare
 from .models.fit import fit as fit
 from .models.model import Model as Model
 from .reduce.best_fit import best_fit as best_fit
@@ -17,7 +21,7 @@ from .reduce.best_fit import profile as profile
 from .reduce.contours import contours as contours
 from .reduce.interval import interval as interval
 from .reduce.posterior import evidence as evidence
-from .reduce.posterior import marginal as marginal
+from .reduce.marginal import marginal as marginal
 from .reduce.posterior import posterior as posterior
 from .reduce.prior import prior as prior
 from .reduce.samples import to_samples as to_samples
@@ -28,6 +32,7 @@ from .robustness.exact import confidence_region as confidence_region
 from .robustness.exact import p_value as p_value
 from .robustness.mocks import forecast_catalog as forecast_catalog
 from .robustness.mocks import mock_catalog as mock_catalog
+from .robustness.mocks import mock_probes as mock_probes
 from .robustness.outliers import outlier_probability as outlier_probability
 from .storage.read import open_cube as open_cube
 from .storage.write import save as save

@@ -12,6 +12,7 @@ settings.register_profile(
 settings.load_profile("quick")
 
 DATA = Path(os.environ.get("CUBELIKE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+os.environ.setdefault("CUBELIKE_CACHE", str(Path(__file__).parents[1] / ".pytest_cache" / "catalogs"))
 os.environ["MPLBACKEND"] = "Agg"
 os.environ["CUBELIKE_OFFLINE"] = "1"
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the test processes already fill the cores

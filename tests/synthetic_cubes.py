@@ -5,7 +5,7 @@ import xarray as xr
 from hypothesis import strategies as st
 
 import cubelike as cl
-from cubelike.cube.parameters import scanned
+from cubelike.cube.axes import scanned
 
 
 def cube_of(grid, *log_likelihoods):

@@ -9,15 +9,15 @@ import dask
 import dask.array as da
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike
 
-from cubelike.cube.parameters import curvature_roles, remainder, scanned
-from cubelike.kernels.cells import Cells
+from cubelike.cube.axes import curvature_roles, has_derived_density, parameters_of, scanned
+from cubelike.expansion.family import Values
 from cubelike.kernels.lanes import Floats
+from cubelike.parameters import remainder
 
 Chunks = str | int | Mapping[Hashable, Any] | Sequence[Any] | None
-CellFunction = Callable[[Cells], Floats]
-"""Gives an array over (output, cell)."""
+CellFunction = Callable[[Values], Floats]
+"""Takes parameters that broadcast, and gives an array that broadcasts to (output, their shape)."""
 
 MAX_CHUNKS = 2_000_000
 _BATCH = 2**15  # cells whose series still fit the processor's cache
@@ -26,20 +26,17 @@ _CHUNK_VALUES = 2**21
 _SHORTEST, _USUAL, _LONGEST = 3e4, 4e5, 1e7  # microseconds a chunk
 
 
-def evaluate(function: CellFunction, outputs: int, *parameters: ArrayLike) -> Floats:
-    """Apply ``function`` to (Ωm, ΩΛ, w, α, wa), which broadcast, giving (output, *their shape)."""
-    shape = np.broadcast(*parameters).shape
-    arrays = [np.array(each, float, ndmin=len(shape), copy=None) for each in parameters]
+def evaluate(function: CellFunction, outputs: int, values: Values) -> Floats:
+    """Apply ``function`` to parameters that broadcast, giving (output, *their shape)."""
+    shape = np.broadcast_shapes(*(np.shape(each) for each in values.values()))
+    arrays = {name: np.array(each, float, ndmin=len(shape), copy=None) for name, each in values.items()}
     result = np.empty((outputs, *shape))
     for batch in _batches(shape, min(_BATCH, max(_CHUNK_VALUES // max(outputs, 1), 1))):
-        cut = (
-            each[
-                tuple(part if size > 1 else slice(None) for part, size in zip(batch, each.shape, strict=True))
-            ]
-            for each in arrays
-        )
-        cells = Cells(*cut)
-        result[:, *batch] = function(cells).reshape(outputs, *cells.shape)
+        cut = {
+            name: each[(*(part if size > 1 else slice(None) for part, size in zip(batch, each.shape, strict=True)), ...)]
+            for name, each in arrays.items()
+        }
+        result[:, *batch] = function(cut)
     return result
 
 
@@ -63,21 +60,22 @@ def lazy_map(
         raise ValueError(f"the grid has a dimension named {along.dims[0]}, which the result needs; rename it")
     shape = tuple(grid.sizes[dim] for dim in dims)
     sizes = dict(zip(dims, _chunk_sizes(chunks, dims, shape, cost, along.size), strict=True))
-    given = curvature_roles(grid)[0]
-    variables = [grid.variables[each].to_base_variable() for each in ("omega_m", given, "w", "alpha", "wa")]
+    roles = curvature_roles(grid) if has_derived_density(grid) else ("", "")
+    names = tuple(name for name in parameters_of(grid) if name != roles[1])
+    variables = [grid.variables[each].to_base_variable() for each in names]
     arguments: list[Any] = []
     for variable in variables:
         own = [dim for dim in dims if dim in variable.dims]
         values = variable.set_dims(dims).transpose(*dims).to_numpy()
         cuts = tuple(sizes[dim] if dim in own else (1,) for dim in dims)
         arguments += [da.from_array(values, cuts), range(1, len(dims) + 1)]
-    token = dask.base.tokenize(identity, given, *arguments[::2])
+    token = dask.base.tokenize(identity, names, *arguments[::2])
     # Two steps, since dask writes out a whole layer before slicing it if all its inputs are plain data.
     shared = dask.delayed([function], name=f"cubelike-data-{dask.base.tokenize(identity)}", traverse=False)[0]
     data = da.blockwise(
         _chunk,
         range(len(dims) + 1),
-        *(shared, None, along.size, None, given == "omega_k", None),
+        *(shared, None, along.size, None, " ".join(names), None, " ".join(roles), None),
         *arguments,
         align_arrays=False,
         adjust_chunks=dict(enumerate(sizes.values(), 1)),
@@ -90,10 +88,11 @@ def lazy_map(
     return xr.DataArray(data, coords, (*along.dims, *dims), name)
 
 
-def _chunk(
-    function: CellFunction, outputs: int, by_curvature: bool, omega_m: Floats, other: Floats, *rest: Floats
-) -> Floats:
-    return evaluate(function, outputs, omega_m, remainder(omega_m, other) if by_curvature else other, *rest)
+def _chunk(function: CellFunction, outputs: int, names: str, curvature_roles: str, *arrays: Floats) -> Floats:
+    values = dict(zip(names.split(), arrays, strict=True))
+    if roles := curvature_roles.split():
+        values[roles[1]] = remainder(values["omega_m"], values[roles[0]])
+    return evaluate(function, outputs, values)
 
 
 def _chunk_sizes(

@@ -1,23 +1,25 @@
 """Distance moduli over a grid."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
 from cubelike.cube.chunks import lazy_map
-from cubelike.cube.parameters import as_grid
-from cubelike.kernels.cells import Cells
+from cubelike.cube.grids import as_grid
+from cubelike.expansion.family import Family, Values
+from cubelike.expansion.named import as_expansion
 from cubelike.kernels.distances import Curves, Redshifts, baseline_modulus, check_redshifts
 from cubelike.kernels.lanes import Floats, Integers
-from cubelike.statistics.options import check_h0
+from cubelike.parameters import H0
 
 _LAZY_ABOVE = 2**24  # values
 
 
 def distance_modulus(
-    z: ArrayLike, grid: xr.Dataset | xr.DataArray, *, h0: float = 70, z_hel: ArrayLike | None = None
+    z: ArrayLike, grid: xr.Dataset | xr.DataArray, *, h0: float | None = None, z_hel: ArrayLike | None = None, expansion: Any = None
 ) -> xr.DataArray:
     """Compute μ = 5 log10((1 + z_hel) D_M/Mpc) + 25, in mag, for every model of a grid.
 
@@ -28,9 +30,11 @@ def distance_modulus(
     grid
         From `grid`, or any Dataset whose parameters broadcast.
     h0
-        The Hubble constant, km/s/Mpc.
+        The Hubble constant, km/s/Mpc: by default the grid's, or else 70.
     z_hel
         Heliocentric redshifts, by default ``z``.
+    expansion
+        The one that the grid was made for.
 
     Returns
     -------
@@ -44,21 +48,22 @@ def distance_modulus(
     >>> round(float(distance_modulus(1.0, cl.grid(omega_m=0.3))), 6)
     44.100238
     """
-    check_h0(h0)
+    family, scans_h0 = as_expansion(expansion), h0 is None and "h0" in getattr(grid, "coords", ())
+    points, h0 = as_grid(grid, family, {"h0": H0} if scans_h0 else None), H0.number(70 if h0 is None else h0)
     values = _redshifts("z", z)
     heliocentric = values if z_hel is None else _redshifts("z_hel", z_hel)
     if heliocentric.shape != values.shape:
         raise ValueError(f"z_hel has {heliocentric.size} values but z has {values.size}; give one for each")
     dim = z.dims[0] if isinstance(z, xr.DataArray) and z.ndim else "z"
     order = np.argsort(values, kind="stable")
-    moduli = _Moduli(Redshifts(values[order]), np.argsort(order), baseline_modulus(values, heliocentric, h0))
-    cost, identity = 0.1 + len(values) / 200, (values, moduli.baseline)
+    moduli = _Moduli(family, Redshifts(values[order], breaks=family.breaks), np.argsort(order), baseline_modulus(values, heliocentric, h0))
+    cost, identity = 0.1 + len(values) / 200, (values, moduli.baseline, family.identity())
     along = xr.Variable(dim, values, {"long_name": "redshift", "units": "1"})
-    mu = lazy_map(moduli, as_grid(grid), along, cost=cost, chunks="auto", name="mu", identity=identity)
+    mu = lazy_map(moduli, points, along, cost=cost, chunks="auto", name="mu", identity=identity)
     if isinstance(z, xr.DataArray) and dim != "z":
         mu = mu.drop_vars([dim]).assign_coords(z.coords).assign_coords(z=along)
     mu = mu.transpose(..., dim) if np.ndim(z) else mu.squeeze(dim)
-    mu.attrs = {"long_name": "distance modulus", "units": "mag", "h0": float(h0)}
+    mu.attrs = {"long_name": "distance modulus", "units": "mag", "h0": "as on the grid" if scans_h0 else h0}
     return mu if mu.size > _LAZY_ABOVE else mu.compute(scheduler="synchronous" if mu.size < 2**18 else None)
 
 
@@ -71,12 +76,15 @@ def _redshifts(name: str, given: ArrayLike) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class _Moduli:
+    family: Family
     redshifts: Redshifts
     rank: Integers
     baseline: Floats
 
-    def __call__(self, cells: Cells) -> Floats:
+    def __call__(self, parameters: Values) -> Floats:
+        cells = self.family.cells(parameters)
         mu = np.full((cells.size, len(self.rank)), np.nan)
         for block, values in Curves(cells, self.redshifts).blocks():
             mu[block] = values[:, self.rank] + self.baseline
-        return mu.T
+        by_redshift = mu.T.reshape(-1, *cells.shape)
+        return by_redshift - 5 * np.log10(parameters["h0"] / 70) if "h0" in parameters else by_redshift

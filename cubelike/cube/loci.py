@@ -8,12 +8,14 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from cubelike.catalog.sample import as_sample
-from cubelike.cube.likelihood import check_zero_point
-from cubelike.cube.parameters import LIMITS, LONG_NAMES, PARAMETERS, Axis, as_grid, grid
-from cubelike.kernels.cells import Cells
+from cubelike.cube.grids import Axis, as_grid, grid
+from cubelike.cube.zero_point import check_zero_point
+from cubelike.expansion.family import Family
+from cubelike.expansion.named import as_expansion
 from cubelike.kernels.distances import baseline_modulus, conformal, transverse_distance
+from cubelike.kernels.lanes import Floats
+from cubelike.parameters import H0, Parameter
 
-Floats = NDArray[np.float64]
 Excess = Callable[[Floats, NDArray[np.intp]], Floats]
 """Model distance over observed distance, less 1, for trial values of the given problems."""
 
@@ -31,7 +33,7 @@ EXACT = 1e-11  # an excess this small is rounding
 BLOCK = 2**16  # problems solved at a time, which bounds the memory
 
 
-def loci(catalog: xr.Dataset, solve_for: str, *, h0: float, **fixed: Axis) -> xr.DataArray:
+def loci(catalog: xr.Dataset, solve_for: str, *, h0: float, expansion: Any = None, **fixed: Axis) -> xr.DataArray:
     """Solve μ_model = μ_observed for one parameter, for each supernova on its own.
 
     E² need be positive only back to the supernova, so a solution may have a negative Ωm or no big bang
@@ -42,9 +44,11 @@ def loci(catalog: xr.Dataset, solve_for: str, *, h0: float, **fixed: Axis) -> xr
     catalog
         Supernovae with true distance moduli.
     solve_for
-        ``omega_m``, ``omega_lambda``, ``omega_k``, ``w``, ``alpha`` or ``wa``.
+        ``omega_m``, ``omega_lambda``, ``omega_k``, ``w``, ``alpha`` or ``wa``; or one of another `expansion`.
     h0
         The Hubble constant, in km/s/Mpc.
+    expansion
+        As for `grid`.
     **fixed
         The other parameters, as for `grid`, or as DataArrays that broadcast. An axis gives each
         supernova's curve in a plane. With neither ``omega_lambda`` nor ``omega_k`` the model is flat.
@@ -64,8 +68,9 @@ def loci(catalog: xr.Dataset, solve_for: str, *, h0: float, **fixed: Axis) -> xr
     -0.285
     """
     sample = as_sample(catalog)
-    check_zero_point(sample, h0)
-    given = _given(solve_for, fixed)
+    check_zero_point(sample, H0.number(h0))
+    family = as_expansion(expansion)
+    given = _given(family, solve_for, fixed)
     rows = xr.DataArray(np.arange(len(sample.z)), {"sn": catalog["sn"].values})
     rows, *spread = xr.broadcast(*xr.align(rows, *given.values(), join="exact"))
     modulus = sample.mu - baseline_modulus(sample.z, sample.z_hel, h0)
@@ -75,30 +80,29 @@ def loci(catalog: xr.Dataset, solve_for: str, *, h0: float, **fixed: Axis) -> xr
         block = slice(first, first + BLOCK)
         row = rows.values.flat[block]
         others = {name: array.values.flat[block] for name, array in zip(given, spread, strict=True)}
-        solved[block] = _solve(solve_for, _excess(solve_for, others, sample.z[row], distance[row]), len(row))
+        solved[block] = _solve(family.parameters[solve_for], _excess(family, solve_for, others, sample.z[row], distance[row]), len(row))
     coords = {name: array.variable for name, array in given.items()}
     coords |= {name: catalog[name].variable for name in ("name", "z") if name in catalog}
-    attrs = sample.attrs | {"h0": float(h0), "long_name": LONG_NAMES[solve_for], "units": "1"}
+    attrs = sample.attrs | {"h0": float(h0), **family.parameters[solve_for].attrs}
     return (
         rows.copy(data=solved.reshape(rows.shape)).assign_coords(coords).rename(solve_for).assign_attrs(attrs)
     )
 
 
-def _given(solve_for: str, fixed: dict[str, Any]) -> dict[str, xr.DataArray]:
+def _given(family: Family, solve_for: str, fixed: dict[str, Any]) -> dict[str, xr.DataArray]:
     """Check the fixed parameters and fill in the defaults, leaving out the derived density."""
-    if unknown := [name for name in (solve_for, *fixed) if name not in PARAMETERS]:
-        raise ValueError(f"{unknown[0]!r} is not a parameter; they are {', '.join(PARAMETERS)}")
+    if unknown := [name for name in (solve_for, *fixed) if name not in family.parameters]:
+        raise ValueError(f"{unknown[0]!r} is not a parameter; they are {', '.join(family.parameters)}")
     if solve_for in fixed:
         raise ValueError(f"{solve_for} is both solved for and fixed; leave it out of the fixed values")
     specs = fixed | {solve_for: 0.0}
-    if "omega_m" not in specs:
-        raise ValueError(f"solving for {solve_for} needs a value of omega_m, such as omega_m=0.3")
+    family.require_all(specs, f"solving for {solve_for}")
     labelled = {name: spec for name, spec in specs.items() if isinstance(spec, xr.DataArray)}
-    plain = grid(**specs | dict.fromkeys(labelled, 0.0))
-    derived = "omega_k" if "omega_lambda" in specs else "omega_lambda"
-    arrays = xr.align(*(labelled.get(name, plain[name]) for name in PARAMETERS), join="exact")
-    named = dict(zip(PARAMETERS, arrays, strict=True))
-    checked = as_grid(xr.Dataset({name: named[name].variable for name in named if name != derived}))
+    plain = grid(expansion=family, **specs | dict.fromkeys(labelled, 0.0))
+    derived = ("omega_k" if "omega_lambda" in specs else "omega_lambda") if family.sums_to_one else None
+    arrays = xr.align(*(labelled.get(name, plain[name]) for name in family.parameters), join="exact")
+    named = dict(zip(family.parameters, arrays, strict=True))
+    checked = as_grid(xr.Dataset({name: named[name].variable for name in named if name != derived}), family)
     return {
         name: array.reset_coords(drop=True).assign_attrs(checked[name].attrs)
         for name, array in named.items()
@@ -106,24 +110,23 @@ def _given(solve_for: str, fixed: dict[str, Any]) -> dict[str, xr.DataArray]:
     }
 
 
-def _excess(solve_for: str, others: dict[str, Floats], z: Floats, distance: Floats) -> Excess:
+def _excess(family: Family, solve_for: str, others: dict[str, Floats], z: Floats, distance: Floats) -> Excess:
     def excess(trial: Floats, which: NDArray[np.intp]) -> Floats:
         model = {name: values[which] for name, values in others.items()} | {solve_for: trial}
-        if "omega_k" in model:
-            model["omega_lambda"] = 1 - model["omega_m"] - model.pop("omega_k")
-        return transverse_distance(Cells(**model), z[which], whole_history=False) / distance[which] - 1
+        cells = family.cells(family.completed(model))
+        return transverse_distance(cells, z[which], whole_history=False) / distance[which] - 1
 
     return excess
 
 
-def _solve(solve_for: str, excess: Excess, count: int) -> Floats:
+def _solve(parameter: Parameter, excess: Excess, count: int) -> Floats:
     from scipy.optimize.elementwise import find_root
 
     roots = np.full(count, np.nan)
-    for start in STARTS[solve_for]:
+    for start in np.clip(STARTS.get(parameter.name, (parameter.default or 0.0, -1.0, 1.0)), *parameter.limits):
         if not (unsolved := np.flatnonzero(np.isnan(roots))).size:
             break
-        beyond = _cross(excess, unsolved, start, LIMITS[solve_for])
+        beyond = _cross(excess, unsolved, start, parameter.limits)
         roots[unsolved[beyond == start]] = start
         if (bracketed := abs(beyond - start) > 0).any():
             bracket = np.minimum(start, beyond[bracketed]), np.maximum(start, beyond[bracketed])

@@ -16,6 +16,9 @@ INTEGRATE = np.vstack(
 )
 """From values to: the integral up to each node, the whole integral, and the last three coefficients."""
 
+TO_ENDS = np.ascontiguousarray(chebyshev.chebvander([-1, 1], ORDER - 1) @ TO_SERIES)
+"""From values to those that their series takes at the two ends."""
+
 
 @inline
 def tail(tile: Floats, end: int) -> Lanes:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,18 @@ import numpy as np
 from cubelike.kernels import panels
 from cubelike.kernels.cells import Cells
 from cubelike.kernels.chebyshev import ORDER, tile_at
-from cubelike.kernels.expansion import CURVATURE
+from cubelike.kernels.elementary import count_up_to
+from cubelike.kernels.friedmann import CURVATURE, MATTER
 from cubelike.kernels.jit import kernel
-from cubelike.kernels.lanes import WIDTH, Floats, Integers, aligned, padded, set_row
-from cubelike.kernels.panels import CELL, START, piece_values
+from cubelike.kernels.lanes import WIDTH, Flags, Floats, Integers, aligned, padded, set_row
+from cubelike.kernels.panels import CAREFUL, CELL, HALF_WIDTH, IS_CURVE, LOW, START, STOP, piece_values
 
 SPEED_OF_LIGHT = 299792.458  # km/s
 MAX_REDSHIFT = 1e5
 _BLOCK_VALUES = 2**17
+_GIVEN_LANES = 1024  # cells that walk side by side when NumPy gives their dark energy
+_MOST_STEPS = 20_000  # of one such cell's walk
+_NO_CELLS, _NO_REDSHIFTS = np.empty(0, np.int64), np.empty(0)
 
 
 def check_redshifts(name: str, z: Floats) -> Floats:
@@ -36,27 +41,47 @@ def baseline_modulus(z: Floats, z_hel: Floats, h0: float) -> Floats:
     return 5 * np.log10((1 + z_hel) * conformal(z) * SPEED_OF_LIGHT / h0) + 25
 
 
+def segment_edges(breaks: tuple[float, ...], top: float = np.inf) -> Floats:
+    """The values of v that bound the segments below ``top``, ending with infinity."""
+    inner = conformal(np.array(breaks))
+    return np.r_[0.0, inner[inner < top], np.inf]
+
+
 class Redshifts:
-    """Increasing redshifts, as v. The whole panel ends at the last of them, or at a given ``top``."""
+    """Increasing redshifts, as v, on a range that ends at the last of them or at a given ``top``.
 
-    def __init__(self, z: Floats, top: float | None = None) -> None:
-        self.count = len(z)
-        self.top = top or float(conformal(z[-1:])[0])
+    ``breaks`` cut the range into segments. ``extra`` are a few more redshifts at which curves are wanted.
+    """
+
+    def __init__(
+        self, z: Floats, top: float | None = None, breaks: tuple[float, ...] = (), extra: Floats = _NO_REDSHIFTS
+    ) -> None:
+        self.count, self.breaks, self.extra = len(z), breaks, conformal(extra)
+        self.top = top or float(conformal(np.r_[z[-1:], extra]).max())
         self.v = np.append(np.minimum(conformal(z), self.top), [self.top] * WIDTH)
+        self.edges = segment_edges(breaks, self.top)
+        self.nodes = panels.whole_nodes(self.top)
+        self.extra_local = np.pad(2 * self.extra / self.top - 1, (0, 3))
 
-    def local(self, panel: int = 1, start: int = 0, stop: int | None = None) -> Floats:
-        """Redshifts as positions in [−1, 1] on a panel."""
-        low, half_width = panels.bounds.py_func(panel, self.top)
-        return (self.v[: self.count][start:stop] - low) / half_width - 1
+    def local(self) -> Floats:
+        """The redshifts as positions in [−1, 1] on the whole range."""
+        return self.v[: self.count] / (self.top / 2) - 1
 
-    def series_panels(self, depth: int) -> Integers:
-        """Rows of (panel, start, stop): the whole panel, and those down to ``depth`` that give a series."""
-        levels = []
+    def series_panels(self, depth: int) -> tuple[Integers, Floats]:
+        """The panels, down to ``depth``, that give a series: rows of (number, start, stop), and of their ends.
+
+        They are numbered as in a table of pieces.
+        """
+        edges, spans, ends = np.minimum(self.edges, self.top), [], []
         for count in 2 ** np.arange(depth + 1):
-            edges = np.searchsorted(self.v[: self.count], self.top * (np.arange(1, count) / count), "right")
-            levels.append(np.c_[np.arange(count, 2 * count), np.r_[0, edges], np.r_[edges, self.count]])
-        spans = np.vstack(levels)
-        return spans[(spans[:, 2] - spans[:, 1] > panels.FEW) | (spans[:, 0] == 1)]
+            cuts = edges[:-1, None] + np.diff(edges)[:, None] * (np.arange(count + 1) / count)
+            numbers = np.arange(count, 2 * count) * (len(edges) - 1) + np.arange(len(edges) - 1)[:, None]
+            stops = np.searchsorted(self.v[: self.count], cuts[:, 1:].ravel(), "right")
+            stops[-1] = self.count
+            kept = np.diff(stops, prepend=0) > (panels.FEW if count > 1 else 0)
+            spans.append(np.c_[numbers.ravel(), np.r_[0, stops[:-1]], stops][kept])
+            ends.append(np.c_[cuts[:, :-1].ravel(), cuts[:, 1:].ravel()][kept])
+        return np.vstack(spans), np.vstack(ends)
 
 
 class Pieces(NamedTuple):
@@ -75,37 +100,75 @@ class Curves:
     Attributes
     ----------
     series
-        Tiles of coefficients on the whole panel, over (group of cells, order, lane). They hold for the
+        Tiles of coefficients on the whole range, over (group of cells, order, lane). They hold for the
         cells listed in ``smooth``.
     rough
         The other possible cells. Their curves are in ``pieces``.
+    defined
+        Which cells are smooth or rough.
     """
 
-    def __init__(self, cells: Cells, redshifts: Redshifts) -> None:
-        self.cells = cells
-        self.series = aligned(padded(cells.size) // WIDTH, ORDER, WIDTH)
-        resolved = np.empty(padded(cells.size), bool)
-        panels.fit_whole(cells.table, cells.knots, redshifts.top, panels.workspace(), self.series, resolved)
-        resolved = resolved[: cells.size]
-        self.smooth = np.flatnonzero(cells.possible & resolved)
-        self.rough = np.flatnonzero(cells.possible & ~resolved)
-        self._cut_into_pieces(redshifts)
+    pieces: Pieces
+
+    def __init__(self, cells: Cells, redshifts: Redshifts, radiation_share: float = 0.0) -> None:
+        self.cells, self.redshifts, self.radiation_share = cells, redshifts, radiation_share
+        self.series = aligned(cells.table.shape[1] // WIDTH, ORDER, WIDTH)
+        self._resolved, failures = np.zeros(cells.size, bool), cells.size
+        if len(redshifts.edges) == 2:
+            work, given = panels.workspace(cells.hidden_terms)[0], cells.given(redshifts.nodes)
+            failures = panels.fit_whole(
+                cells.table, cells.knots, given, redshifts.top, radiation_share, work, self.series, self._resolved
+            )
+        else:
+            self.series[...] = 0
+        self.defined: Flags = cells.possible
+        self.rough = np.flatnonzero(self.defined > self._resolved) if failures else _NO_CELLS
+        self._cut_into_pieces()
+
+    @cached_property
+    def smooth(self) -> Integers:
+        return np.flatnonzero(self.defined & self._resolved)
 
     def over(self, redshifts: Redshifts) -> "Curves":
-        """The same curves over other redshifts that have the same ``top``."""
+        """The same curves over other redshifts that have the same ``top`` and breaks."""
         if redshifts is self.redshifts:
             return self
         other = copy.copy(self)
-        other._cut_into_pieces(redshifts)
-        return other
+        other.redshifts = redshifts
+        other._cut_into_pieces()
+        return other._shift_pieces() if other._shift is not None else other
 
-    def _cut_into_pieces(self, redshifts: Redshifts) -> None:
-        top = np.full(len(self.rough), redshifts.top)
-        chi, pieces, series = _walk(self.cells, self.rough, top, 0 * top, redshifts.v[: redshifts.count])
-        self.redshifts, self.rough = redshifts, self.rough[np.isfinite(chi)]
-        self.pieces = Pieces(
-            *_by_cell(pieces, series, np.isfinite(chi)), self.cells[CURVATURE][self.rough], redshifts.v
-        )
+    _shift: Floats | None = None
+
+    def shifted(self, magnitudes: Floats) -> "Curves":
+        """The same curves, each raised by its cell's own constant."""
+        other = copy.copy(self)
+        other._shift, other.series = magnitudes, aligned(*self.series.shape)
+        other.series[...] = self.series
+        other.series[:, 0] += np.resize(magnitudes, (len(self.series), WIDTH))
+        return other._shift_pieces()
+
+    def _shift_pieces(self) -> "Curves":
+        if len(self.rough) and self._shift is not None:
+            table, series, spans, curvature, v = self.pieces
+            shift, series = self._shift[self.rough], series.copy()
+            stretch, is_curve = np.exp(shift / panels.MAGNITUDES), table[:, IS_CURVE] > 0
+            series[is_curve, 0] += np.repeat(shift, np.diff(spans))[is_curve]
+            # A piece that holds χ/v is stretched instead, in a space whose curvature is scaled to match.
+            series[~is_curve, :ORDER] *= np.repeat(stretch, np.diff(spans))[~is_curve, None]
+            self.pieces = Pieces(table, series, spans, curvature / stretch**2, v)
+        return self
+
+    def _cut_into_pieces(self) -> None:
+        if not len(self.rough):
+            return
+        redshifts, radiation = self.redshifts, self.radiation_share * self.cells[MATTER][self.rough]
+        jobs = _walk(self.cells, self.rough, np.full(len(self.rough), redshifts.top), radiation, redshifts)
+        if not (finished := np.isfinite(jobs.chi)).all():
+            self.defined = self.defined.copy()
+            self.defined[self.rough[~finished]] = False
+        self.rough = self.rough[finished]
+        self.pieces = Pieces(*_by_cell(jobs, finished), self.cells[CURVATURE][self.rough], redshifts.v)
 
     def blocks(self) -> Iterator[tuple[Integers, Floats]]:
         """Yield every possible cell once, in blocks: their numbers, and their curves over (cell, redshift).
@@ -117,10 +180,11 @@ class Curves:
 
     def smooth_blocks(self, cells: Integers) -> Iterator[tuple[Integers, Floats]]:
         """The same for some of the smooth cells."""
-        whole = np.array([0, 1, 0, self.redshifts.count, True])  # as a piece
+        whole = np.array([0, 1, 0, self.redshifts.count, True, False])  # as a piece
+        series = np.r_[np.zeros(ORDER + 1), self.redshifts.top / 2]
         for some in self._split(len(cells)):
             values = self._room(len(some))
-            _smooth_values(self.series, cells[some], self.redshifts.v, np.empty(ORDER), whole, values)
+            _smooth_values(self.series, cells[some], self.redshifts.v, series, whole, values)
             yield cells[some], values
 
     def rough_blocks(self, among: Integers | None = None) -> Iterator[tuple[Integers, Floats]]:
@@ -131,14 +195,15 @@ class Curves:
             _rough_values(self.pieces, among[some], values)
             yield self.rough[among[some]], values
 
-    def distances(self) -> Floats:
-        """H0 D_M/c over (redshift, cell), for a few redshifts."""
-        count, v = self.redshifts.count, self.redshifts.v
-        values = aligned(count + 3, len(self.series) * WIDTH)
-        _few_values(self.series, np.pad(self.redshifts.local(), (0, 3)), values)
-        for cells, rough in self.rough_blocks():
-            values[:count, cells] = rough[:, :count].T
-        return v[:count, None] * np.exp(values[:count, : self.cells.size] / panels.MAGNITUDES)
+    def at_extra(self) -> Floats:
+        """The curves over (extra redshift, padded cell)."""
+        extra = self.redshifts.extra
+        values = aligned(len(extra) + 3, len(self.series) * WIDTH)
+        _few_values(self.series, self.redshifts.extra_local, values)
+        if len(self.rough):
+            v, work = np.pad(extra, (0, WIDTH), "edge"), np.empty(len(extra) + 3 * WIDTH)
+            _few_rough_values(self.pieces, self.rough, v, np.empty(6, np.int64), work, values)
+        return values[: len(extra)]
 
     def _split(self, count: int) -> Iterator[Integers]:
         size = padded(_BLOCK_VALUES // self.redshifts.count) or (WIDTH if self.redshifts.count < 2**19 else 1)
@@ -150,7 +215,7 @@ class Curves:
 
 def comoving_distance(cells: Cells, which: Integers, z: Floats, radiation: Floats) -> Floats:
     """χ = ∫dz/E of the listed cells, each to its own z and with its own Ωr."""
-    return _walk(cells, which, conformal(z), radiation, np.empty(0))[0]
+    return _walk(cells, which, conformal(z), radiation, None).chi
 
 
 def transverse_distance(cells: Cells, z: Floats | float, *, whole_history: bool = True) -> Floats:
@@ -167,33 +232,56 @@ def transverse_distance(cells: Cells, z: Floats | float, *, whole_history: bool 
     return distance[: cells.size]
 
 
-def _walk(
-    cells: Cells, which: Integers, top: Floats, radiation: Floats, v: Floats
-) -> tuple[Floats, Integers, Floats]:
-    chi = np.empty(len(which))
-    room = needed = 8 * len(which) if len(v) else 0
+def _walk(cells: Cells, which: Integers, top: Floats, radiation: Floats, over: Redshifts | None) -> panels.Jobs:
+    """Walk cells from today to their tops. With redshifts to walk ``over``, also keep the pieces."""
+    if over is None:
+        route, room = (segment_edges(cells.breaks), _NO_REDSHIFTS, _NO_REDSHIFTS, 1), 0
+    else:  # with one segment, the whole of it has already failed
+        route = over.edges, over.v[: over.count], over.extra, 1 + (len(over.edges) == 2)
+        room = (6 + len(over.edges)) * len(which)
     while True:
-        pieces, series = np.empty((room, 5), np.int64), np.empty((room, ORDER))
+        results = np.empty(len(which)), np.empty((room, 6), np.int64), np.empty((room, ORDER + 2))
+        jobs = panels.Jobs(which, top, radiation, *route, *results, np.zeros(2, np.int64))
         if len(which):
-            walk = np.zeros((4, WIDTH), np.int64)
-            walk[0] = -1
-            inputs = cells.table, cells.knots, which, top, radiation, v
-            needed = panels.fit_pieces(*inputs, panels.workspace(), walk, chi, pieces, series)
-        if needed <= room:
-            return chi, pieces[:needed], series[:needed]
-        room = needed
+            _run(cells, jobs)
+        if jobs.counts[1] <= room:
+            return jobs
+        room = jobs.counts[1]
 
 
-def _by_cell(pieces: Integers, series: Floats, finished: np.ndarray) -> tuple[Integers, Floats, Integers]:
+def _run(cells: Cells, jobs: panels.Jobs) -> None:
+    groups = padded(min(len(jobs.cells), _GIVEN_LANES)) // WIDTH if cells.is_given else 1
+    works, walks = panels.workspace(cells.hidden_terms, groups), np.zeros((groups, 5, WIDTH), np.int64)
+    steps = begun = 0
+    while True:
+        panels.walk_panels(cells.table, cells.knots, jobs, cells.is_given, works, walks)
+        group, lane = np.nonzero(walks[:, panels.ON_PANEL])
+        if not len(group):
+            return
+        now_begun = min(jobs.counts[0], len(jobs.cells))
+        steps, begun = (steps + 1) * (now_begun == begun), now_begun
+        if steps > _MOST_STEPS:
+            raise ValueError(
+                f"the function of {cells.name} is too rough to integrate; compute it in double precision, and "
+                "list in breaks the redshifts where it jumps or kinks"
+            )
+        if len(group) > 0.7 * groups * WIDTH:  # then idle lanes cost less than picking out the others
+            owners = jobs.cells[walks[:, None, panels.JOB]]
+            works[:, panels.DARK, : panels.SAMPLES] = cells.given_for(works[:, panels.U, : panels.SAMPLES], owners)
+        else:
+            owners, at = jobs.cells[walks[group, panels.JOB, lane, None]], np.s_[: panels.SAMPLES]
+            works[group, panels.DARK, at, lane] = cells.given_for(works[group, panels.U, at, lane], owners)
+
+
+def _by_cell(jobs: panels.Jobs, finished: Flags) -> tuple[Integers, Floats, Integers]:
     """Group the pieces by cell, keeping those of each finished cell's last walk."""
-    last_start = np.zeros(len(finished), np.int64)
-    starts = np.flatnonzero(pieces[:, START] == 0)
-    np.maximum.at(last_start, pieces[starts, CELL], starts)
-    owner = pieces[:, CELL]
-    kept = np.flatnonzero(finished[owner] & (np.arange(len(pieces)) >= last_start[owner]))
+    pieces = jobs.pieces[: jobs.counts[1]]
+    owner, walked_twice = pieces[:, CELL], np.zeros(len(finished), bool)
+    walked_twice[owner[pieces[:, CAREFUL] > 0]] = True
+    kept = np.flatnonzero(finished[owner] & (pieces[:, CAREFUL] == walked_twice[owner]))
     kept = kept[np.argsort(owner[kept], kind="stable")]
     spans = np.append(np.searchsorted(owner[kept], np.flatnonzero(finished)), len(kept))
-    return pieces.take(kept, axis=0), series.take(kept, axis=0), spans
+    return pieces.take(kept, axis=0), jobs.series.take(kept, axis=0), spans
 
 
 @kernel
@@ -212,6 +300,23 @@ def _few_values(tiles: Floats, t: Floats, out: Floats) -> None:
         for at in range(0, len(t) - 3, 4):
             for step, value in enumerate(tile_at(tiles[group], t, at)):
                 set_row(out[at + step], group, value)
+
+
+@kernel
+def _few_rough_values(
+    pieces: Pieces, cells: Integers, v: Floats, part: Integers, work: Floats, out: Floats
+) -> None:
+    count = len(v) - WIDTH
+    for position, cell in enumerate(cells):
+        part[STOP], last = 0, pieces.spans[position + 1] - 1
+        for piece in range(pieces.spans[position], last + 1):
+            series = pieces.series[piece]
+            part[START], part[IS_CURVE] = part[STOP], pieces.table[piece, IS_CURVE]
+            high = np.inf if piece == last else series[LOW] + 2 * series[HALF_WIDTH] + 1e-15
+            part[STOP] = count_up_to(v[:count], high)
+            piece_values(part, series, pieces.curvature[position], v, work)
+        for k in range(count):
+            out[k, cell] = work[k]
 
 
 @kernel

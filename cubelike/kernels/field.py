@@ -31,7 +31,7 @@ from cubelike.kernels.lanes import (
     where,
 )
 
-_NO_KNOTS = np.zeros((0, 4))
+NO_KNOTS = np.zeros((0, 4))
 _MAX_STEPS = 1500
 _ROUGH, _FINE, _FINEST = 1e-4, 1e-7, 1e-10  # error allowed in one step
 _NEAR = 1e-5  # the largest miss in ℓ(0) that may be accepted
@@ -66,7 +66,7 @@ def solve_fields(
     The stop knot is 0 where there is no field, and −1 where no expanding solution exists.
     """
     if not alpha.any():
-        return _NO_KNOTS, [0.0] * 4
+        return NO_KNOTS, [0.0] * 4
     alphas, which_alpha = np.unique(alpha, return_inverse=True)
     matter, dark, curvature, which = np.broadcast_arrays(
         omega_m, omega_lambda, omega_k, which_alpha.reshape(alpha.shape)
@@ -75,7 +75,7 @@ def solve_fields(
     solvable = has_field & (matter > 0) & (dark > 0)
     found = np.zeros((4, *matter.shape))
     found[1, ...][has_field] = -1
-    knots = _NO_KNOTS
+    knots = NO_KNOTS
     if (flat := solvable & (curvature == 0)).any():
         knots, found[:, flat] = _solve_flat(alphas, which[flat], np.log(dark[flat] / matter[flat]))
     if (curved := solvable & (curvature != 0)).any():

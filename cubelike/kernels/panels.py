@@ -5,25 +5,27 @@ The variable is v = 2(1 − √a), the comoving distance of an Einstein–de Sit
 resolves nearly every cell. For the rest, panels are halved until they do; where the curve is singular,
 at an antipode, a panel holds χ/v instead, and g is taken from that one redshift at a time.
 
-Panels are numbered as a heap: 1 is the whole range, and 2p and 2p + 1 are the halves of p.
+An expansion's breaks cut the range into *segments*; most have just one. Within a segment, panels are numbered
+as a heap: 1 is the whole of it, and 2p and 2p + 1 are the halves of p.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from cubelike.kernels.chebyshev import INTEGRATE, NODES, ORDER, TO_SERIES, evaluate, tail
+from cubelike.kernels.chebyshev import INTEGRATE, NODES, ORDER, TO_ENDS, TO_SERIES, evaluate, tail
 from cubelike.kernels.elementary import count_up_to, log, multiply, polynomial
-from cubelike.kernels.expansion import (
+from cubelike.kernels.friedmann import (
     CURVATURE,
     DARK_ENERGY,
     MATTER,
     ROWS,
-    dark_energy_of,
-    fields,
+    dark_energies,
     friedmann,
     friedmann_of,
     parameter,
+    shared_dark_energies,
     with_radiation,
 )
 from cubelike.kernels.jit import inline, kernel, routine
@@ -43,6 +45,7 @@ from cubelike.kernels.lanes import (
     spread,
     sqrt,
     store,
+    where,
 )
 
 MAGNITUDES = 5 / math.log(10)
@@ -51,23 +54,35 @@ FEW = 48
 SERIES_DEPTH = 12
 """So does a panel halved more often than this."""
 
-# The columns of a table of pieces. A piece covers redshifts START to STOP of one cell.
-CELL, PANEL, START, STOP, IS_CURVE = range(5)
+# The columns of a table of pieces. A piece covers redshifts START to STOP of one cell, and its PANEL is the
+# number of segments times the panel's number, plus its segment's. CAREFUL marks a cell's second walk.
+CELL, PANEL, START, STOP, IS_CURVE, CAREFUL = range(6)
+# A piece's row of coefficients ends with its panel's lower end and half its width.
+LOW, HALF_WIDTH = ORDER, ORDER + 1
+SAMPLES = ORDER + 2
+"""A given function is also sampled just inside both ends of a panel, so that no step hides beyond the nodes."""
 
 _CURVE_TOLERANCE = 1e-7  # mag
 _TOLERANCE, _ANTIPODE_TOLERANCE = 3e-8, 1e-12  # of the integrand, relative
 _MAX_DEPTH = 44
 _SINC_SERIES = np.array([1 / math.factorial(2 * n + 1) for n in range(14)])  # to 1e-17 within ±10
 
+_POSITIONS = np.r_[NODES, -1 + 1e-9, 1 - 1e-9] + 1
+_TOUCHES_ZERO = 1e-12  # of the terms of E² that cancel
+
 # The tiles of the workspace.
-_U, _A, _INVERSE_V, _VALUES, _INTEGRALS, _RATIO, _SERIES, _CELLS, _STATE = range(9)
+U, _A, DARK, _INVERSE_V, _VALUES, _INTEGRALS, _RATIO, _SERIES, _CELLS, _STATE = range(10)
 # The rows of the state tile.
-_LOW, _HALF_WIDTH, _CHI, _RADIATION, _END_CHI, _ERROR, _NOISE, _CURVE_ERROR = range(8)
+_LOW, _HALF_WIDTH, _CHI, _RADIATION, _END_CHI, _ERROR, _NOISE, _CURVE_ERROR, _HIDDEN = range(9)
+# The rows of the state of a walk, which has a column for each lane. A lane with panel 0 is idle.
+JOB, ON_PANEL, _SEGMENT, _START, _CAREFUL = range(5)
 
 
-def workspace() -> Floats:
-    work = aligned(9, ORDER + 4, WIDTH)
-    work[_STATE] = 0
+def workspace(hidden_terms: float = 0, groups: int = 1) -> Floats:
+    """Room for groups of lanes. ``hidden_terms`` is the size of any terms that cancel inside a given E²."""
+    work = aligned(groups, 10, ORDER + 4, WIDTH)
+    work[:, _STATE] = 0
+    work[:, _STATE, _HIDDEN] = hidden_terms
     return work
 
 
@@ -90,41 +105,25 @@ def curvature_factor(y: Lanes, spare: Floats) -> Lanes:
     return factor
 
 
-@inline
-def _curve(ratio: Lanes, chi: Lanes, curvature: Lanes, spare: Floats) -> Lanes:
-    return MAGNITUDES * log(ratio * curvature_factor(curvature * chi * chi, spare))
-
-
-@inline
-def bounds(panel: int, top: float) -> tuple[float, float]:
-    """A panel's lower end and half its width."""
-    count = 1
-    while 2 * count <= panel:
-        count *= 2
-    return top * ((panel - count) / count), 0.5 * top / count
-
-
 @routine
-def _place_nodes(work: Floats) -> None:
-    for k in range(ORDER):
-        v = fma(row(work[_STATE], _HALF_WIDTH), NODES[k] + 1, row(work[_STATE], _LOW))
+def _place_nodes(work: Floats, count: int) -> None:
+    for k in range(count):
+        v = fma(row(work[_STATE], _HALF_WIDTH), _POSITIONS[k], row(work[_STATE], _LOW))
         root = fma(v, -0.5, 1.0)
-        set_row(work[_U], k, -2.0 * log(root))
+        set_row(work[U], k, -2.0 * log(root))
         set_row(work[_A], k, root * root)
         set_row(work[_INVERSE_V], k, 1.0 / v)
 
 
 @routine
-def _integrate(table: Floats, first: int, knots: Floats, work: Floats) -> None:
-    """Integrate over each lane's panel."""
+def _integrate(table: Floats, first: int, work: Floats, count: int) -> None:
+    """Integrate over each lane's panel, from d at ``count`` samples."""
     state, values, integrals = work[_STATE], work[_VALUES], work[_INTEGRALS]
-    fields(table, first, knots, work[_U, :ORDER], values)
     radiation = row(state, _RADIATION)
     radiates = any_lane(radiation > 0.0)
-    peak = a = d = spread(0.0)
-    for k in range(ORDER):
-        a = row(work[_A], k)
-        d = dark_energy_of(table, first, row(values, k), row(work[_U], k), a)
+    peak = spread(0.0)
+    for k in range(count):
+        a, d = row(work[_A], k), row(work[DARK], k)
         density = friedmann_of(table, first, d, a)
         if radiates:
             density = with_radiation(density, radiation, d, a)
@@ -132,14 +131,21 @@ def _integrate(table: Floats, first: int, knots: Floats, work: Floats) -> None:
         peak = max(peak, integrand)
         set_row(values, k, integrand)
     multiply(INTEGRATE, values, integrals)
-    whole = row(integrals, ORDER)
-    set_row(state, _END_CHI, fma(row(state, _HALF_WIDTH), whole, row(state, _CHI)))
-    set_row(state, _ERROR, 2.0 * tail(integrals, ORDER + 4) / whole)
+    whole, error = row(integrals, ORDER), 2.0 * tail(integrals, ORDER + 4)
     # Near loitering the terms of E² cancel, and their rounding limits what halving can gain.
     matter, curvature = parameter(table, MATTER, first), parameter(table, CURVATURE, first)
-    dark = parameter(table, DARK_ENERGY, first) * d
+    a, dark = row(work[_A], ORDER - 1), parameter(table, DARK_ENERGY, first) * row(work[DARK], ORDER - 1)
     cancelled = friedmann(max(-matter, 0.0), max(-curvature, 0.0), max(-dark, 0.0), a)
-    set_row(state, _NOISE, min(6e-15 * cancelled * peak * peak, 1e-3))
+    cancelled = fma(row(state, _HIDDEN), a * a * a, cancelled) * peak * peak
+    for end in range(count - ORDER):
+        miss = row(values, ORDER + end)
+        for k in range(ORDER):
+            miss = fma(row(values, k), -TO_ENDS[end, k], miss)
+        error = fma(0.1, abs(miss), error)
+        whole = where((cancelled < 1 / _TOUCHES_ZERO) & (error < np.inf), whole, np.nan)
+    set_row(state, _END_CHI, fma(row(state, _HALF_WIDTH), whole, row(state, _CHI)))
+    set_row(state, _ERROR, error / whole)
+    set_row(state, _NOISE, min(6e-15 * cancelled, 1e-3))
 
 
 @routine
@@ -147,106 +153,176 @@ def _fit_curve(table: Floats, first: int, work: Floats, series: Floats) -> None:
     """Turn the integrals into χ/v at the nodes, and the series of the curve."""
     state = work[_STATE]
     curvature = parameter(table, CURVATURE, first)
+    curved = any_lane(abs(curvature) > 0.0)
     for k in range(ORDER):
         chi = fma(row(state, _HALF_WIDTH), row(work[_INTEGRALS], k), row(state, _CHI))
         ratio = chi * row(work[_INVERSE_V], k)
         set_row(work[_RATIO], k, ratio)
-        set_row(work[_VALUES], k, _curve(ratio, chi, curvature, state[-1]))
+        if curved:
+            ratio *= curvature_factor(curvature * chi * chi, state[-1])
+        set_row(work[_VALUES], k, ratio)
+    for k in range(ORDER):
+        set_row(work[_VALUES], k, MAGNITUDES * log(row(work[_VALUES], k)))
     multiply(TO_SERIES, work[_VALUES], series)
     set_row(state, _CURVE_ERROR, tail(series, ORDER))
 
 
-@kernel
-def fit_whole(table: Floats, knots: Floats, top: float, work: Floats, series: Floats, smooth: Flags) -> None:
-    """Fit each cell's curve on one panel, into tiles of series, and say where that resolves it."""
-    state = work[_STATE]
-    set_row(state, _HALF_WIDTH, spread(top / 2))
-    _place_nodes(work)
-    for first in range(0, table.shape[1], WIDTH):
-        _integrate(table, first, knots, work)
-        _fit_curve(table, first, work, series[first // WIDTH])
-        for each in range(WIDTH):
-            error, curve_error = state[_ERROR, each], state[_CURVE_ERROR, each]
-            smooth[first + each] = (error <= 30 * _TOLERANCE) & (curve_error <= _CURVE_TOLERANCE)
+@routine
+def _place_whole(top: float, work: Floats) -> None:
+    set_row(work[_STATE], _HALF_WIDTH, spread(top / 2))
+    _place_nodes(work, SAMPLES)
+
+
+def whole_nodes(top: float) -> Floats:
+    """The values of u at which `fit_whole` needs a given function."""
+    return -2 * np.log1p(-_POSITIONS * top / 4)
 
 
 @kernel
-def fit_pieces(
+def fit_whole(
     table: Floats,
     knots: Floats,
-    cells: Integers,
-    top: Floats,
-    radiation: Floats,
-    v: Floats,
+    given: Floats,
+    top: float,
+    radiation_share: float,
     work: Floats,
-    walk: Integers,
-    chi: Floats,
-    pieces: Integers,
     series: Floats,
+    resolved: Flags,
 ) -> int:
-    """Walk each of ``cells`` from today to its ``top``, one to a lane, halving the panels that fail.
+    """Fit each cell's curve on one panel, into tiles of series. Count the cells that it does not resolve."""
+    state, failures = work[_STATE], 0
+    _place_whole(top, work)
+    for first in range(0, table.shape[1], WIDTH):
+        set_row(state, _RADIATION, radiation_share * parameter(table, MATTER, first))
+        shared_dark_energies(table, first, knots, given, work[U, :ORDER], work[_A], work[DARK])
+        _integrate(table, first, work, max(ORDER, len(given)))
+        _fit_curve(table, first, work, series[first // WIDTH])
+        for each in range(min(WIDTH, len(resolved) - first)):
+            error, curve_error = state[_ERROR, each], state[_CURVE_ERROR, each]
+            resolved[first + each] = (error <= 30 * _TOLERANCE) & (curve_error <= _CURVE_TOLERANCE)
+            failures += not resolved[first + each]
+    return failures
 
-    Gives χ at the top (NaN where E² ≤ 0), and the pieces that cover the increasing redshifts ``v``.
-    Returns how many pieces there are; those that fit are stored.
+
+class Jobs(NamedTuple):
+    """Cells to walk from today to their own ``top``, and where the results go.
+
+    ``chi`` gets χ at the top, or NaN where E² ≤ 0. ``pieces`` and ``series`` get the panels that hold any of
+    the increasing redshifts ``v`` or ``extra``, as far as they have room.
     """
-    state, lanes = work[_STATE], work[_CELLS]
-    job, panel, start, careful = walk[0], walk[1], walk[2], walk[3]
-    first_panel = 2 if len(v) else 1  # with redshifts, the whole panel has already failed
-    started = stored = 0
-    while True:
+
+    cells: Integers
+    top: Floats
+    radiation: Floats
+    edges: Floats  # of the segments, from 0 to infinity
+    v: Floats
+    extra: Floats
+    first_panel: int
+    chi: Floats
+    pieces: Integers
+    series: Floats
+    counts: Integers  # of the jobs begun, and of the pieces found
+
+
+@inline
+def _edge(jobs: Jobs, job: int, segment: int, panel: int, upper: int) -> float:
+    """The lower (0) or upper (1) end of a panel."""
+    count = 1
+    while 2 * count <= panel:
+        count *= 2
+    low = jobs.edges[segment]
+    return low + (min(jobs.edges[segment + 1], jobs.top[job]) - low) * ((panel + upper - count) / count)
+
+
+@routine
+def _assign(table: Floats, jobs: Jobs, work: Floats, walk: Integers) -> bool:
+    """Give each idle lane the next job, and each lane its panel's ends. Say whether any lane has work."""
+    state, busy = work[_STATE], False
+    for each in range(WIDTH):
+        job = walk[JOB, each]
+        if walk[ON_PANEL, each] == 0:
+            job = walk[JOB, each] = min(jobs.counts[0], len(jobs.cells) - 1)
+            walk[ON_PANEL, each] = jobs.first_panel * (jobs.counts[0] < len(jobs.cells))
+            jobs.counts[0] += 1
+            walk[_SEGMENT, each] = walk[_START, each] = walk[_CAREFUL, each] = 0
+            state[_CHI, each], state[_RADIATION, each] = 0.0, jobs.radiation[job]
+            for index in range(ROWS):
+                work[_CELLS, index, each] = table[index, jobs.cells[job]]
+        busy |= walk[ON_PANEL, each] > 0
+        segment, panel = walk[_SEGMENT, each], max(walk[ON_PANEL, each], 1)
+        state[_LOW, each] = _edge(jobs, job, segment, panel, 0)
+        state[_HALF_WIDTH, each] = 0.5 * (_edge(jobs, job, segment, panel, 1) - state[_LOW, each])
+    return busy
+
+
+@routine
+def _advance(jobs: Jobs, work: Floats, walk: Integers, each: int) -> None:
+    """Halve a lane's panel if it failed; or else keep it, and move on to the next."""
+    state, job, panel, segment = work[_STATE], walk[JOB, each], walk[ON_PANEL, each], walk[_SEGMENT, each]
+    start, careful, end_chi = walk[_START, each], walk[_CAREFUL, each], state[_END_CHI, each]
+    ends_segment = panel & (panel + 1) == 0
+    last = ends_segment and jobs.edges[segment + 1] >= jobs.top[job]
+    high = np.inf if last else _edge(jobs, job, segment, panel, 1)
+    stop = count_up_to(jobs.v, high)
+    is_curve = stop - start > (FEW if panel > 1 else 0) and panel < 2 << SERIES_DEPTH
+    resolved = state[_ERROR, each] <= max(_ANTIPODE_TOLERANCE if careful else _TOLERANCE, state[_NOISE, each])
+    if not math.isfinite(end_chi):
+        jobs.chi[job], panel = np.nan, 0
+    elif (is_curve and not (resolved and state[_CURVE_ERROR, each] <= _CURVE_TOLERANCE)) or (
+        not resolved and panel < 1 << _MAX_DEPTH
+    ):
+        panel *= 2
+    elif not careful and work[_CELLS, CURVATURE, each] * end_chi**2 < -9:
+        # Near an antipode, D_M is a small difference. Start again; the new pieces replace the old.
+        panel, segment, start, careful, state[_CHI, each] = jobs.first_panel, 0, 0, 1, 0.0
+    else:
+        if stop > start or count_up_to(jobs.extra, high) > count_up_to(jobs.extra, state[_LOW, each] - 1e-15):
+            stored, tile = jobs.counts[1], _SERIES if is_curve else _VALUES
+            if stored < len(jobs.pieces):
+                piece, series = jobs.pieces[stored], jobs.series[stored]
+                piece[CELL], piece[PANEL] = job, panel * (len(jobs.edges) - 1) + segment
+                piece[START], piece[STOP], piece[IS_CURVE], piece[CAREFUL] = start, stop, is_curve, careful
+                for k in range(ORDER):
+                    series[k] = work[tile, k, each]
+                series[LOW], series[HALF_WIDTH] = state[_LOW, each], state[_HALF_WIDTH, each]
+            jobs.counts[1] += 1
+        start = stop
+        jobs.chi[job] = state[_CHI, each] = end_chi
+        panel, segment = 0 if last else panel + 1, segment + ends_segment
+        while panel and panel % 2 == 0:
+            panel //= 2
+    walk[ON_PANEL, each], walk[_SEGMENT, each] = panel, segment
+    walk[_START, each], walk[_CAREFUL, each] = start, careful
+
+
+@kernel
+def walk_panels(table: Floats, knots: Floats, jobs: Jobs, given: bool, works: Floats, walks: Integers) -> None:
+    """Walk the jobs, one to a lane, halving the panels that fail.
+
+    If d is ``given``, each group of lanes takes one step and stops. The caller then fills its tile DARK at
+    the tile U, and calls again until every lane is idle.
+    """
+    count = SAMPLES if given else ORDER
+    for group in range(len(works)):
+        work, walk = works[group], walks[group]
         busy = False
         for each in range(WIDTH):
-            if panel[each] == 0 and started < len(cells):
-                job[each], panel[each], start[each], careful[each] = started, first_panel, 0, 0
-                state[_CHI, each], state[_RADIATION, each] = 0.0, radiation[started]
-                for index in range(ROWS):
-                    lanes[index, each] = table[index, cells[started]]
-                started += 1
-            elif job[each] < 0:
-                for index in range(ROWS):
-                    lanes[index, each] = lanes[index, 0]
-                job[each] = 0
-            busy |= panel[each] > 0
-            state[_LOW, each], state[_HALF_WIDTH, each] = bounds(max(panel[each], 1), top[job[each]])
-        if not busy:
-            return stored
-        _place_nodes(work)
-        _integrate(lanes, 0, knots, work)
-        if len(v):
-            _fit_curve(lanes, 0, work, work[_SERIES])
-            multiply(TO_SERIES, work[_RATIO], work[_VALUES])
-        for each in range(WIDTH):
-            if panel[each] == 0:
-                continue
-            end_chi = state[_END_CHI, each]
-            last = panel[each] & (panel[each] + 1) == 0
-            stop = len(v) if last else count_up_to(v, bounds(panel[each] + 1, top[job[each]])[0])
-            is_curve = stop - start[each] > FEW and panel[each] < 2 << SERIES_DEPTH
-            tolerance = _ANTIPODE_TOLERANCE if careful[each] else _TOLERANCE
-            resolved = state[_ERROR, each] <= max(tolerance, state[_NOISE, each])
-            if not math.isfinite(end_chi):
-                chi[job[each]], panel[each] = np.nan, 0
-            elif (is_curve and not (resolved and state[_CURVE_ERROR, each] <= _CURVE_TOLERANCE)) or (
-                not resolved and panel[each] < 1 << _MAX_DEPTH
-            ):
-                panel[each] *= 2
-            elif not careful[each] and lanes[CURVATURE, each] * end_chi**2 < -9:
-                # Near an antipode, D_M is a small difference. Start again; the new pieces replace the old.
-                panel[each], start[each], careful[each], state[_CHI, each] = first_panel, 0, 1, 0.0
-            else:
-                if stop > start[each]:
-                    if stored < len(pieces):
-                        piece = pieces[stored]
-                        piece[CELL], piece[PANEL], piece[IS_CURVE] = job[each], panel[each], is_curve
-                        piece[START], piece[STOP] = start[each], stop
-                        for k in range(ORDER):
-                            series[stored, k] = work[_SERIES if is_curve else _VALUES, k, each]
-                    stored += 1
-                start[each] = stop
-                chi[job[each]] = state[_CHI, each] = end_chi
-                panel[each] = 0 if last else panel[each] + 1
-                while panel[each] and panel[each] % 2 == 0:
-                    panel[each] //= 2
+            busy |= walk[ON_PANEL, each] > 0
+        while True:
+            if busy:
+                _integrate(work[_CELLS], 0, work, count)
+                if len(jobs.v):
+                    _fit_curve(work[_CELLS], 0, work, work[_SERIES])
+                    multiply(TO_SERIES, work[_RATIO], work[_VALUES])
+                for each in range(WIDTH):
+                    if walk[ON_PANEL, each]:
+                        _advance(jobs, work, walk, each)
+            busy = (busy or jobs.counts[0] < len(jobs.cells)) and _assign(table, jobs, work, walk)
+            if busy:
+                _place_nodes(work, count)
+            if given or not busy:
+                break
+            dark_energies(work[_CELLS], 0, knots, work[U, :ORDER], work[_A], work[DARK])
 
 
 @inline
@@ -260,7 +336,7 @@ def piece_values(piece: Integers, series: Floats, curvature: float, v: Floats, o
 
     ``v`` is padded with WIDTH copies of the top.
     """
-    low, half_width = bounds(piece[PANEL], v[-1])
+    low, half_width = series[LOW], series[HALF_WIDTH]
     last = piece[STOP] - 1
     for first in range(piece[START], piece[STOP], 4 * WIDTH):
         a, b = _local(v, first, low, half_width), _local(v, min(first + WIDTH, last), low, half_width)
@@ -273,7 +349,7 @@ def piece_values(piece: Integers, series: Floats, curvature: float, v: Floats, o
         for at in range(piece[START], piece[STOP], WIDTH):
             ratio = load(out, at)
             chi = ratio * min(load(v, at), low + 2 * half_width)
-            store(out, at, _curve(ratio, chi, spread(curvature), out[last + WIDTH :]))
+            store(out, at, MAGNITUDES * log(ratio * curvature_factor(curvature * chi * chi, out[last + WIDTH :])))
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""A = rᵀWr and B = 1ᵀWr for residuals r = y − g, at a cost that does not grow with the catalogue.
+"""A = rᵀWr, and B = xᵀWr for a few columns x, for residuals r = y − g, at a cost that does not grow with the catalogue.
 
 A curve is a series with coefficients a, so A = yᵀWy − 2 aᵀ(TᵀWy) + aᵀ(TᵀWT)a, where T holds the
 polynomials at the catalogue's redshifts. The brackets are computed once.
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from cubelike.kernels.chebyshev import ORDER
 from cubelike.kernels.distances import Pieces
-from cubelike.kernels.elementary import LANE_NUMBERS, multiply
+from cubelike.kernels.elementary import LANE_NUMBERS
 from cubelike.kernels.jit import inline, kernel
 from cubelike.kernels.lanes import (
     WIDTH,
@@ -25,7 +25,7 @@ from cubelike.kernels.lanes import (
     total,
     where,
 )
-from cubelike.kernels.panels import IS_CURVE, PANEL, START, STOP, bounds, piece_values
+from cubelike.kernels.panels import IS_CURVE, PANEL, START, STOP, piece_values
 
 # A panel's row of moments: Σ w T_|m| from m = 1 − ORDER up, then Σ w y T_m, then Σ w y².
 ZEROTH, LINEAR, CONSTANT = ORDER - 1, 5 * WIDTH, 7 * WIDTH
@@ -38,25 +38,48 @@ def _first(count: int, values: Lanes) -> Lanes:
     return where(load(LANE_NUMBERS, 0) < count, values, 0.0)
 
 
+def folded(gram: Floats, linear: Floats, constant: float) -> Floats:
+    """Arrange TᵀWT, TᵀWy and yᵀWy for `whole_sums`, which reads each symmetric pair only once."""
+    form = np.zeros((ORDER + 1, ORDER + 1))
+    form[:ORDER, :ORDER] = np.triu(gram) + np.triu(gram, 1)
+    form[:ORDER, ORDER], form[ORDER, ORDER] = -2 * linear, constant
+    return form
+
+
 @kernel
-def whole_sums(
-    series: Floats, gram: Floats, linear: Floats, constant: float, tile: Floats, out: Floats
-) -> None:
-    """A and B, the two rows of ``out``, for every tile of series."""
+def whole_sums(series: Floats, form: Floats, columns: Floats, projected: int, out: Floats) -> None:
+    """For every tile of series: A, less the squares of the first ``projected`` Bs; then each B.
+
+    Each row of ``columns`` holds xᵀWT, then xᵀWy. Only as many Bs are stored as ``out`` has rows for.
+    """
     for group in range(len(series)):
-        multiply(gram, series[group], tile)
-        square = spread(constant)
-        for k in range(ORDER):
-            square = fma(row(series[group], k), row(tile, k) - 2 * linear[k], square)
+        tile, square = series[group], spread(form[ORDER, ORDER])
+        for i in range(0, ORDER, 4):
+            a, b = spread(form[i, ORDER]), spread(form[i + 1, ORDER])
+            c, d = spread(form[i + 2, ORDER]), spread(form[i + 3, ORDER])
+            for j in range(i, ORDER):
+                x = row(tile, j)
+                a, b = fma(x, form[i, j], a), fma(x, form[i + 1, j], b)
+                c, d = fma(x, form[i + 2, j], c), fma(x, form[i + 3, j], d)
+            square += fma(a, row(tile, i), b * row(tile, i + 1)) + fma(c, row(tile, i + 2), d * row(tile, i + 3))
+        for index in range(len(columns)):
+            a, b = spread(columns[index, ORDER]), spread(0.0)
+            for j in range(0, ORDER, 2):
+                a, b = fma(row(tile, j), -columns[index, j], a), fma(row(tile, j + 1), -columns[index, j + 1], b)
+            if index < projected:
+                square -= (a + b) * (a + b)
+            if index + 1 < len(out):
+                store(out[index + 1], group * WIDTH, a + b)
         store(out[0], group * WIDTH, square)
-        store(out[1], group * WIDTH, linear[0] - row(tile, 0))
 
 
 @kernel
-def panel_moments(spans: Integers, v: Floats, y: Floats, weight: Floats, tile: Floats, out: Floats) -> None:
+def panel_moments(
+    spans: Integers, ends: Floats, v: Floats, y: Floats, weight: Floats, tile: Floats, out: Floats
+) -> None:
     """The moments of each (panel, start, stop), for independent errors. T_m T_n = (T_m+n + T_|m−n|)/2."""
     for index in range(len(spans)):
-        low, half_width = bounds(spans[index, 0], v[-1])
+        low, half_width = ends[index, 0], (ends[index, 1] - ends[index, 0]) / 2
         for k in range(3 * ORDER):
             set_row(tile, k, spread(0.0))
         for at in range(spans[index, 1], spans[index, 2], WIDTH):
@@ -81,7 +104,7 @@ def panel_moments(spans: Integers, v: Floats, y: Floats, weight: Floats, tile: F
 def independent_sums(
     pieces: Pieces, slots: Integers, moments: Floats, y: Floats, weight: Floats, values: Floats, out: Floats
 ) -> None:
-    """A and B of the rough cells. ``slots`` gives each panel's row of ``moments``."""
+    """A of the rough cells, and B for the column of ones. ``slots`` gives each panel's row of ``moments``."""
     for cell in range(out.shape[1]):
         square = plain = spread(0.0)
         out[0, cell] = out[1, cell] = 0.0
@@ -113,51 +136,50 @@ def independent_sums(
 @kernel
 def correlated_sums(
     pieces: Pieces,
-    columns: Integers,
+    places: Integers,
     tail_start: int,
     gram: Floats,
-    linear: Floats,
-    constant: float,
+    products: Floats,
     values: Floats,
     terms: Floats,
     used: Integers,
     out: Floats,
 ) -> None:
-    """A and B of the rough cells, or NaN where ``gram`` has no columns for one of a cell's pieces.
+    """For the rough cells: gᵀWg − 2 yᵀWg, then xᵀWg for each column; or NaN if a piece is not in ``gram``.
 
-    ``columns`` gives each panel's first column, or −1. The last columns stand for single redshifts,
-    from ``tail_start`` on. Rows of ``gram`` and ``linear`` are padded.
+    ``places`` gives each panel's first row of ``gram``, or −1. Its last rows stand for single redshifts,
+    from ``tail_start`` on. ``products`` has a row for y, and then for each column. All rows are padded.
     """
-    tail_column = len(gram) - (len(pieces.v) - WIDTH)
+    tail_place = len(gram) - (len(pieces.v) - WIDTH)
     for cell in range(out.shape[1]):
         count = 0
         for index in range(pieces.spans[cell], pieces.spans[cell + 1]):
-            piece, source = pieces.table[index], pieces.series[index]
-            if piece[IS_CURVE] and piece[PANEL] < len(columns) and columns[piece[PANEL]] >= 0:
-                column = columns[piece[PANEL]]
+            piece, source = pieces.table[index], pieces.series[index, :ORDER]
+            if piece[START] == piece[STOP]:
+                continue
+            if piece[IS_CURVE] and piece[PANEL] < len(places) and places[piece[PANEL]] >= 0:
+                place = places[piece[PANEL]]
             elif piece[START] >= tail_start:
-                piece_values(piece, source, pieces.curvature[cell], pieces.v, values)
-                column, source = tail_column + piece[START], values[piece[START] : piece[STOP]]
+                piece_values(piece, pieces.series[index], pieces.curvature[cell], pieces.v, values)
+                place, source = tail_place + piece[START], values[piece[START] : piece[STOP]]
             else:
                 count = -1
                 break
             for k in range(len(source)):
-                terms[column + k] = source[k]
-            used[count, 0], used[count, 1] = column, column + len(source)
+                terms[place + k] = source[k]
+            used[count, 0], used[count, 1] = place, place + len(source)
             count += 1
-        square = plain = spread(0.0)
-        for block in range(count):
-            for at in range(used[block, 0], used[block, 1], WIDTH):
-                product, other = -2.0 * load(linear, at), spread(0.0)
-                for each in range(block + 1):
-                    factor = 1.0 if each == block else 2.0
-                    for column in range(used[each, 0], used[each, 1]):
-                        product, other = other, fma(load(gram[column], at), factor * terms[column], product)
-                a = _first(used[block, 1] - at, load(terms, at))
-                square = fma(a, product + other, square)
-                plain = fma(a, load(gram[0], at), plain)
-        out[0, cell] = constant + total(square) if count >= 0 else np.nan
-        out[1, cell] = linear[0] - total(plain)
+        for result in range(len(out)):
+            summed = spread(0.0)
+            for block in range(count):
+                for at in range(used[block, 0], used[block, 1], WIDTH):
+                    product, other = load(products[result], at) * (1.0 if result else -2.0), spread(0.0)
+                    for each in range(0 if result else block + 1):
+                        factor = 1.0 if each == block else 2.0
+                        for k in range(used[each, 0], used[each, 1]):
+                            product, other = other, fma(load(gram[k], at), factor * terms[k], product)
+                    summed = fma(_first(used[block, 1] - at, load(terms, at)), product + other, summed)
+            out[result, cell] = total(summed) if count >= 0 else np.nan
 
 
 @kernel

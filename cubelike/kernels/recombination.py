@@ -1,52 +1,45 @@
-"""The compressed CMB likelihood in (R, l_A, ω_b), with H0 and ω_b integrated out by Laplace's method.
+"""The early universe: the sound horizon at the drag epoch, and what a compressed CMB likelihood measures.
 
-The formulae are those of Chen, Huang & Wang (2019), with Hu & Sugiyama's (1996) z* and DESI's (2025) r_d.
-The search runs in x = ln h and y = ln ω_b on fixed quadrature rules. The caller then removes the error of
-the rule for χ(z*) with the adaptive integral, as a per-cell correction, and searches again from there.
+The arguments are x = ln h and y = ln ω_b. A compressed likelihood holds only with the formulae that it was made
+with, so there are two conventions:
+
+- `MASSLESS`: those of Chen, Huang & Wang (2019), with Hu & Sugiyama's (1996) z*.
+- `MASSIVE`: CAMB's, with one neutrino of 0.06 eV that counts in Ωm, N_eff = 3.044 and T = 2.7255 K.
+
+χ(z*) comes from a fixed quadrature rule. The caller removes that rule's error with the adaptive integral, as a
+correction for each cell.
 """
 
 import math
 
 import numpy as np
 
-from cubelike.kernels.distances import SPEED_OF_LIGHT
-from cubelike.kernels.elementary import exp, log, multiply
-from cubelike.kernels.expansion import (
+from cubelike.kernels.elementary import exp, log
+from cubelike.kernels.friedmann import (
     CURVATURE,
     DARK_ENERGY,
     MATTER,
-    dark_energy_of,
-    fields,
     friedmann,
     friedmann_of,
+    node_tiles,
     parameter,
-    with_radiation,
+    shared_dark_energies,
 )
-from cubelike.kernels.jit import kernel, routine
-from cubelike.kernels.lanes import (
-    WIDTH,
-    Floats,
-    Lanes,
-    aligned,
-    any_lane,
-    fma,
-    row,
-    set_row,
-    spread,
-    sqrt,
-    store,
-    where,
-)
+from cubelike.kernels.jit import inline, routine
+from cubelike.kernels.lanes import WIDTH, Floats, Lanes, aligned, fma, row, set_row, spread, sqrt
 from cubelike.kernels.panels import curvature_factor
 
-# The rows of the table of results, one column a cell. The first five are inputs.
-BAO_CROSS, BAO_SQUARE, CORRECTION, X, Y, LOG_LIKELIHOOD, Z_STAR, RADIATION, CHI = range(9)
-RESULTS = 9
+NO_CMB, MASSLESS, MASSIVE = range(3)
+OBSERVABLES = ("shift", "acoustic_scale", "theta_star", "omega_b_h2", "omega_bc_h2")
+"""R, l_A, θ*, ω_b, and the density ω_bc of baryons and cold dark matter."""
 
+NEUTRINO = 0.0006449  # ω of the massive one
+_PHOTONS = 2.4729753e-5
+_ONE_SPECIES = 7 / 8 * (4 / 11) ** (4 / 3) * 3.044 / 3 * _PHOTONS
+MASSLESS_TODAY = _PHOTONS + 2 * _ONE_SPECIES
 _TEMPERATURE = (2.7255 / 2.7) ** -4
-_USUAL_U, _USUAL_MATTER, _USUAL_BARYONS = 7.0, 0.143, 0.02236
-_DIFFERENCE = 2e-4
-_BROAD = 0.025  # the width in x beyond which a peak is not taken to be Gaussian
+_USUAL_U = 6.995
+USUAL_MATTER, USUAL_BARYONS = 0.14208, 0.02223
 
 # Gauss–Legendre rules in the cube root of a, for ∫ d(2√a): up to today, and up to the usual a*.
 _WHOLE, _EARLY = 24, 14
@@ -55,183 +48,119 @@ _T, _W = (
 ) / 2
 _FRACTIONS, _WEIGHTS = _T**3, 3 * np.sqrt(_T) * _W
 _A = _FRACTIONS * np.repeat([1, math.exp(-_USUAL_U)], [_WHOLE, _EARLY])
-_DENSITY, _D, _SPARE = range(3)  # the tiles of the workspace
+NODES = -np.log(_A)
+_TILES = node_tiles(NODES)
+
+# a⁴ times the density of all that is not counted in Ωm, over its value today. Row 0 has no massive neutrino.
+_HOT = (_ONE_SPECIES**1.83 + (NEUTRINO * _A) ** 1.83) ** (1 / 1.83) - NEUTRINO * _A
+_RADIATION_SHAPES = np.array([np.ones(len(_A)), 1 + _HOT / MASSLESS_TODAY])
+
+_U, _SCALE, _D, _DENSITY, SPARE = range(5)  # the tiles of the workspace
 
 
 def workspace() -> Floats:
-    return aligned(3, len(_A), WIDTH)
+    work = aligned(5, len(_A), WIDTH)
+    work[:2] = _TILES[:2]
+    return work
+
+
+@inline
+def log_clustering(log_matter: Lanes) -> Lanes:
+    """ln(ω_bc/its usual value), from ln(Ωm h²)."""
+    return log(max(exp(log_matter) - NEUTRINO, 1e-9) * (1 / USUAL_MATTER))
+
+
+@inline
+def _drag_terms(m: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """ln(r_d/Mpc) is a quadratic in b = ln(ω_b/its usual value), with these coefficients.
+
+    They are fitted to CAMB 2.0.5, to 3e-4 for ω_b from 0.014 to 0.034 and ω_bc from 0.06 to 0.32, and to 2e-5
+    near Planck's values. Far outside that range the fit goes on as a power law in ω_bc.
+    """
+    near = min(max(m, -1.5), 1.5)
+    bend = near * (2.0 * m - near) * fma(0.001680, near, -0.046207)
+    return math.log(147.2980) - 0.255247 * m + bend, fma(0.013466, near, -0.128849), fma(0.001404, near, -0.0347)
+
+
+@inline
+def log_drag_horizon(y: Lanes, m: Lanes) -> Lanes:
+    """ln(r_d/Mpc), from ln ω_b and `log_clustering`."""
+    constant, slope, bend = _drag_terms(m)
+    b = y - math.log(USUAL_BARYONS)
+    return fma(fma(bend, max(b, -1.5), slope), b, constant)
+
+
+@inline
+def log_baryons(log_horizon: Lanes, m: Lanes) -> Lanes:
+    """The inverse of `log_drag_horizon`."""
+    constant, slope, bend = _drag_terms(m)
+    miss = constant - log_horizon
+    b = 2.0 * miss / (sqrt(max(slope * slope - 4.0 * bend * miss, 0.0)) - slope)
+    return b + math.log(USUAL_BARYONS)
 
 
 @routine
-def _observables(table: Floats, first: int, x: Lanes, y: Lanes, correction: Lanes, work: Floats) -> tuple:
-    """R, l_A, c/(H0 r_d), z*, Ωr and χ(z*)."""
-    omega_m, omega_k = parameter(table, MATTER, first), parameter(table, CURVATURE, first)
-    log_matter = log(omega_m) + 2.0 * x
-    matter = exp(log_matter)
-    radiation = omega_m / fma(2.5e4 * _TEMPERATURE, matter, 1.0)
-    g1 = 0.0783 * exp(-0.238 * y) / fma(39.5, exp(0.763 * y), 1.0)
-    g2 = 0.560 / fma(21.1, exp(1.81 * y), 1.0)
-    z_star = 1048.0 * fma(0.00124, exp(-0.738 * y), 1.0) * fma(g1, exp(g2 * log_matter), 1.0)
-    chi = correction
-    for k in range(_WHOLE):
-        density = with_radiation(row(work[_DENSITY], k), radiation, row(work[_D], k), spread(_A[k]))
-        chi += _WEIGHTS[k] / sqrt(density)
-    # Dark energy is a power law by then, so its values at the usual nodes are scaled to these.
-    a_star, loading = 1.0 / (1.0 + z_star), 31500 * _TEMPERATURE * exp(y)
-    scale = exp(row(work[_SPARE], 1) * (log(a_star) + _USUAL_U))
-    horizon = sound = spread(0.0)
-    for k in range(_EARLY):
-        a, d = a_star * _FRACTIONS[_WHOLE + k], scale * row(work[_D], _WHOLE + k)
-        plain = friedmann(omega_m, omega_k, parameter(table, DARK_ENERGY, first) * d, a)
-        step = _WEIGHTS[_WHOLE + k] / sqrt(with_radiation(plain, radiation, d, a))
-        horizon += step
-        sound += step / sqrt(3.0 * fma(loading, a, 1.0))
-    chi -= horizon * sqrt(a_star)
-    distance = chi * curvature_factor(omega_k * chi * chi, work[_SPARE, 0])
-    log_clustering = log(max(matter - 0.000644, 1e-9) / 0.1432)
-    log_drag = (
-        math.log(147.05 * (3.044 / 3.04) ** -0.1) - 0.13 * (y - math.log(0.02236)) - 0.23 * log_clustering
-    )
-    bao_scale = SPEED_OF_LIGHT / 100 * exp(-x - log_drag)
-    return (
-        sqrt(omega_m) * distance,
-        math.pi * distance / (sound * sqrt(a_star)),
-        bao_scale,
-        z_star,
-        radiation,
-        chi,
-    )
-
-
-@routine
-def _cost(
-    table: Floats, first: int, x: Lanes, y: Lanes, data: Floats, results: Floats, work: Floats
-) -> Lanes:
-    """−ln of the integrand over (x, y). ``data`` is the whitening matrix, with the mean in its last row."""
-    shift, acoustic, scale, _, _, _ = _observables(
-        table, first, x, y, parameter(results, CORRECTION, first), work
-    )
-    misses, white = work[_SPARE, 4:7], work[_SPARE, 8:12]
-    set_row(misses, 0, shift - data[3, 0])
-    set_row(misses, 1, acoustic - data[3, 1])
-    set_row(misses, 2, exp(y) - data[3, 2])
-    multiply(data, misses, white)
-    chi2 = scale * (
-        scale * parameter(results, BAO_SQUARE, first) - 2.0 * parameter(results, BAO_CROSS, first)
-    )
-    for k in range(3):
-        chi2 = fma(row(white, k), row(white, k), chi2)
-    return 0.5 * chi2 - x - y
-
-
-@routine
-def _prepare(table: Floats, first: int, knots: Floats, work: Floats) -> None:
+def prepare(table: Floats, first: int, knots: Floats, given: Floats, work: Floats) -> None:
+    """Tabulate what does not depend on x and y, for the cells from ``first`` on."""
+    shared_dark_energies(table, first, knots, given, work[_U], work[_SCALE], work[_D])
     for k in range(len(_A)):
-        set_row(work[_SPARE], k, spread(-math.log(_A[k])))
-    fields(table, first, knots, work[_SPARE], work[_D])
-    for k in range(len(_A)):
-        d = dark_energy_of(table, first, row(work[_D], k), row(work[_SPARE], k), spread(_A[k]))
-        set_row(work[_D], k, d)
-        set_row(work[_DENSITY], k, friedmann_of(table, first, d, spread(_A[k])))
+        set_row(work[_DENSITY], k, friedmann_of(table, first, row(work[_D], k), spread(_A[k])))
     last = len(_A) - 1
-    set_row(
-        work[_SPARE],
-        1,
-        log(row(work[_D], last) / row(work[_D], last - 6)) / math.log(_A[last] / _A[last - 6]),
-    )
+    ratio = abs(row(work[_D], last)) / max(abs(row(work[_D], last - 6)), 1e-300)
+    set_row(work[SPARE], 1, log(max(ratio, 1e-300)) / math.log(_A[last] / _A[last - 6]))
 
 
 @routine
-def _first_guess(table: Floats, first: int, acoustic_scale: float, work: Floats) -> tuple[Lanes, Lanes]:
-    """The usual ω_b, and roughly the h that then gives the measured l_A."""
-    usual, y = 0.5 * log(_USUAL_MATTER / parameter(table, MATTER, first)), spread(math.log(_USUAL_BARYONS))
-    rise = spread(0.0)
-    for _ in range(3):
-        acoustic = _observables(table, first, usual + rise, y, spread(0.0), work)[1]
-        rise = min(max(rise + 2.5 * exp(0.5 * rise) * log(acoustic / acoustic_scale), -3.0), 1.2)
-    return usual + rise, y
+def _last_scattering(convention: int, y: Lanes, log_matter: Lanes) -> Lanes:
+    """z*. The second form is fitted to CAMB like r_d: to 1.4e-4, and to 1e-5 near Planck's values."""
+    if convention == MASSLESS:
+        g1 = 0.0783 * exp(-0.238 * y) / fma(39.5, exp(0.763 * y), 1.0)
+        g2 = 0.560 / fma(21.1, exp(1.81 * y), 1.0)
+        return 1048.0 * fma(0.00124, exp(-0.738 * y), 1.0) * fma(g1, exp(g2 * log_matter), 1.0)
+    b, m = min(max(y - math.log(USUAL_BARYONS), -2.0), 2.0), min(max(log_clustering(log_matter), -2.0), 2.0)
+    with_b = fma(b, fma(0.0027157, m, 0.0118919), fma(m, fma(-0.0024535, m, -0.009092), -0.0279157))
+    return 1090.0702 * exp(fma(b, with_b, m * fma(m, fma(0.0003243, m, 0.0029394), 0.0114272)))
 
 
 @routine
-def _minimise(
-    table: Floats, first: int, x: Lanes, y: Lanes, data: Floats, results: Floats, work: Floats
+def horizons(
+    table: Floats, first: int, convention: int, heavy: int, x: Lanes, y: Lanes, work: Floats
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """Newton's method within a shrinking reach. Returns the peak, ln of its integral, and its width in x."""
-    h = _DIFFERENCE
-    here = _cost(table, first, x, y, data, results, work)
-    reach, integral, width = where(here < np.inf, 1.0, 0.0), spread(-np.inf), spread(0.0)
-    for _ in range(100):
-        for k, (dx, dy) in enumerate(((h, 0.0), (-h, 0.0), (0.0, h), (0.0, -h), (h, h), (-h, -h))):
-            set_row(work[_SPARE], 12 + k, _cost(table, first, x + dx, y + dy, data, results, work) - here)
-        around = work[_SPARE, 12:]
-        gx, gy = (row(around, 0) - row(around, 1)) / (2 * h), (row(around, 2) - row(around, 3)) / (2 * h)
-        xx, yy = (row(around, 0) + row(around, 1)) / h**2, (row(around, 2) + row(around, 3)) / h**2
-        xy = 0.5 * ((row(around, 4) + row(around, 5)) / h**2 - xx - yy)
-        # Where the surface is not a bowl, raise the lower curvature to make it one.
-        lowest = 0.5 * (xx + yy - sqrt((xx - yy) * (xx - yy) + 4.0 * xy * xy))
-        lift = max(abs(lowest), 1.0) - lowest
-        xx, yy = xx + lift, yy + lift
-        determinant = xx * yy - xy * xy
-        step_x, step_y = (xy * gy - yy * gx) / determinant, (xy * gx - xx * gy) / determinant
-        gain = -0.5 * (gx * step_x + gy * step_y)
-        searching = reach > 1e-7
-        integral = where(searching, min(gain, 1e-3) - here - 0.5 * log(determinant), integral)
-        width = where(searching, sqrt(yy / determinant), width)
-        reach = where(gain > 1e-3, reach, 0.0)
-        if not any_lane(reach > 1e-7):
-            break
-        length = max(abs(step_x), abs(step_y))
-        fraction = min(reach / length, 1.0)
-        new_x, new_y = fma(fraction, step_x, x), fma(fraction, step_y, y)
-        there = _cost(table, first, new_x, new_y, data, results, work)
-        better = (reach > 1e-7) & (there < here)
-        x, y, here = where(better, new_x, x), where(better, new_y, y), where(better, there, here)
-        reach = where(better, min(2.0 * reach, 1.0), 0.25 * min(length, reach))
-    return x, y, integral + math.log(2 * math.pi), width
+    """χ(z*) by the fixed rule, H0 r_s(z*)/c, z* and Ωr. Unless ``heavy`` is 1, radiation is taken as massless."""
+    omega_m, omega_k = parameter(table, MATTER, first), parameter(table, CURVATURE, first)
+    log_matter, shape = log(omega_m) + 2.0 * x, _RADIATION_SHAPES[heavy]
+    if convention == MASSLESS:
+        radiation = omega_m / fma(2.5e4 * _TEMPERATURE, exp(log_matter), 1.0)
+        loading = 31500 * _TEMPERATURE * exp(y)
+    else:
+        radiation, loading = MASSLESS_TODAY * exp(-2.0 * x), 0.75 / _PHOTONS * exp(y)
+    z_star, chi = _last_scattering(convention, y, log_matter), spread(0.0)
+    for k in range(_WHOLE):  # radiation comes out of ΩΛ
+        chi += _WEIGHTS[k] / sqrt(fma(radiation, shape[k] / _A[k] - row(work[_D], k), row(work[_DENSITY], k)))
+    # Dark energy is a power law by then, so its values at the usual nodes are scaled to these.
+    a_star = 1.0 / (1.0 + z_star)
+    scale = exp(row(work[SPARE], 1) * (log(a_star) + _USUAL_U))
+    dark, early = (parameter(table, DARK_ENERGY, first) - radiation) * scale, radiation * (1.0 + z_star)
+    horizon = sound = spread(0.0)
+    for k in range(_WHOLE, len(_A)):
+        a = a_star * _FRACTIONS[k]
+        density = fma(early, shape[k] / _FRACTIONS[k], friedmann(omega_m, omega_k, dark * row(work[_D], k), a))
+        slowness = fma(3.0 * loading, a, 3.0)  # (c over the speed of sound)²
+        step = _WEIGHTS[k] / sqrt(density * slowness)
+        horizon, sound = fma(step, sqrt(slowness), horizon), sound + step
+    return chi - horizon * sqrt(a_star), sound * sqrt(a_star), z_star, radiation
 
 
 @routine
-def _march(
-    table: Floats, first: int, x: Lanes, y: Lanes, step: Lanes, data: Floats, results: Floats, work: Floats
-) -> Lanes:
-    """ln of the integral over a broad peak: trapezoids in x, outwards from it, with Laplace's method in y."""
-    h = _DIFFERENCE
-    peak, area = _cost(table, first, x, y, data, results, work), spread(0.0)
-    for side in (0, 1):
-        stride, valley, drift = step * (1 - 2 * side), y, spread(0.0)
-        for k in range(side, 500):
-            if not any_lane(abs(stride) > 0.0):
-                break
-            for j in range(3):
-                cost = _cost(table, first, fma(stride, k, x), valley + (j - 1) * h, data, results, work)
-                set_row(work[_SPARE], 12 + j, cost - peak)
-            below, here, above = row(work[_SPARE], 12), row(work[_SPARE], 13), row(work[_SPARE], 14)
-            slope, bend = (above - below) / (2 * h), (above + below - 2.0 * here) / h**2
-            depth = here - 0.5 * slope * slope / bend
-            stride = where((depth < 12.0) & (bend > 0.0), stride, 0.0)
-            area += where(abs(stride) > 0.0, exp(-depth) * sqrt(2 * math.pi / bend), 0.0)
-            drift -= slope / bend
-            valley += drift - slope / bend
-    return log(area * step) - peak
-
-
-@kernel
-def marginalise(
-    table: Floats, knots: Floats, data: Floats, fresh: bool, work: Floats, results: Floats
+def observe(
+    table: Floats, first: int, convention: int, x: Lanes, y: Lanes, correction: Lanes, work: Floats, out: Floats
 ) -> None:
-    """Fill in the results. Unless ``fresh``, the search starts from their X and Y."""
-    for first in range(0, table.shape[1], WIDTH):
-        _prepare(table, first, knots, work)
-        x, y = parameter(results, X, first), parameter(results, Y, first)
-        if fresh:
-            x, y = _first_guess(table, first, data[3, 1], work)
-        x, y, integral, width = _minimise(table, first, x, y, data, results, work)
-        if any_lane(width > _BROAD):  # l_A hardly depends on H0, as with much early dark energy
-            step = where(width > _BROAD, _BROAD, 0.0)
-            integral = where(width > _BROAD, _march(table, first, x, y, step, data, results, work), integral)
-        integral += math.log(100)  # dH0 = 100 h dx
-        _, _, _, z_star, radiation, chi = _observables(
-            table, first, x, y, parameter(results, CORRECTION, first), work
-        )
-        for index, value in enumerate((x, y, integral, z_star, radiation, chi)):
-            store(results[X + index], first, value)
+    """Fill a tile with the `OBSERVABLES`."""
+    chi, sound, _, _ = horizons(table, first, convention, int(convention == MASSIVE), x, y, work)
+    omega_m, omega_k, chi = parameter(table, MATTER, first), parameter(table, CURVATURE, first), chi + correction
+    distance = chi * curvature_factor(omega_k * chi * chi, work[SPARE, 0])
+    set_row(out, 0, sqrt(omega_m) * distance)
+    set_row(out, 1, math.pi * distance / sound)
+    set_row(out, 2, sound / distance)
+    set_row(out, 3, exp(y))
+    set_row(out, 4, fma(omega_m, exp(2.0 * x), -NEUTRINO))

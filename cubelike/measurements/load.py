@@ -24,7 +24,7 @@ from cubelike.catalog.table import (
 from cubelike.measurements.columns import error_columns, is_bookkeeping, value_column
 from cubelike.measurements.cuts import Cut
 from cubelike.measurements.median import DIM
-from cubelike.reduce.layout import Floats
+from cubelike.arrays import Floats
 
 
 def compilations() -> dict[str, dict[str, Any]]:

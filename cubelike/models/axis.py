@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cubelike.reduce.layout import Floats
+from cubelike.arrays import Floats
 from cubelike.reduce.shapes import Logarithmic, Uniform
 
 _TAIL = 1e-6  # probability left off each end
@@ -24,7 +24,7 @@ class Axis:
         return np.interp(np.linspace(0, 1, count), self.steps, self.values)
 
 
-def zoomed(shape: Uniform, points: Floats, weights: Floats) -> Axis:
+def zoomed(shape: Uniform, points: Floats, weights: Floats, bounds: Floats) -> Axis:
     """Make the axis for one parameter, from its sampled values and their weights for each statistic."""
     forward, back = (np.log, np.exp) if isinstance(shape, Logarithmic) else (np.array, np.array)
     order = np.argsort(points)
@@ -33,7 +33,7 @@ def zoomed(shape: Uniform, points: Floats, weights: Floats) -> Axis:
     first, last = np.array([row.searchsorted([_TAIL, 1 - _TAIL]) for row in cumulative]).T
     low, high = values[max(first.min() - 1, 0)], values[min(last.max() + 1, len(values) - 1)]
     margin = 0.06 * (high - low)
-    floor, ceiling = forward([shape.low, shape.high])
+    floor, ceiling = forward(bounds)
     low = floor if low - 2 * margin <= floor else low - margin
     high = ceiling if high + 2 * margin >= ceiling else high + margin
     edges = np.linspace(low, high, _BINS + 1)
@@ -48,4 +48,4 @@ def zoomed(shape: Uniform, points: Floats, weights: Floats) -> Axis:
         root = np.sqrt(np.convolve(counts, kernel, "valid") / np.convolve(np.ones(_BINS), kernel, "valid"))
         crowding += root / root.sum()
     steps = np.append(0, np.cumsum(_EVEN_SHARE / _BINS + (1 - _EVEN_SHARE) * crowding / crowding.sum()))
-    return Axis(steps / steps[-1], np.clip(back(edges), shape.low, shape.high))
+    return Axis(steps / steps[-1], np.clip(back(edges), *bounds))

@@ -2,40 +2,45 @@
 
 from typing import Any
 
-import xarray as xr
-
+from cubelike.expansion.named import BIN_EDGES, is_astropy
 from cubelike.models.model import Model
 
 
-def _early_matter_era(parameters: xr.Dataset) -> xr.DataArray:
+def _early_matter_era(parameters: Any) -> Any:
     """w + wa < 0"""
-    return parameters.w + parameters.wa < 0
+    return parameters["w"] + parameters["wa"] < 0
 
+
+vars(_early_matter_era)["takes_arrays"] = True
 
 _FLAT: dict[str, Any] = {"omega_m": (0.01, 1)}
 _CURVED: dict[str, Any] = _FLAT | {"omega_lambda": (-1, 2)}
 _W: dict[str, Any] = {"w": (-3, 1)}
 _W0WA: dict[str, Any] = _W | {"wa": (-3, 2), "where": _early_matter_era}
 
-MODELS = {
-    model.name: model
-    for model in (
-        Model("eds", omega_m=1),
-        Model("open", **_FLAT, omega_lambda=0),
-        Model("flat-lcdm", **_FLAT),
-        Model("lcdm", **_CURVED),
-        Model("flat-wcdm", **_FLAT, **_W),
-        Model("wcdm", **_CURVED, **_W),
-        Model("flat-w0wa", **_FLAT, **_W0WA),
-        Model("w0wa", **_CURVED, **_W0WA),
-        Model("flat-phicdm", **_FLAT, alpha=(0, 8)),
-        Model("phicdm", **_FLAT, omega_lambda=(0, 1), alpha=(0, 8)),
-    )
+_PRIORS: dict[str, dict[str, Any]] = {
+    "eds": {"omega_m": 1},
+    "open": _FLAT | {"omega_lambda": 0},
+    "flat-lcdm": _FLAT,
+    "lcdm": _CURVED,
+    "flat-wcdm": _FLAT | _W,
+    "wcdm": _CURVED | _W,
+    "flat-w0wa": _FLAT | _W0WA,
+    "w0wa": _CURVED | _W0WA,
+    "flat-phicdm": _FLAT | {"alpha": (0, 8)},
+    "phicdm": _FLAT | {"omega_lambda": (0, 1), "alpha": (0, 8)},
+    "flat-jbp": _FLAT | {"expansion": "jbp", "w0": (-3, 1), "w1": (-5, 5)},
+    "flat-barboza-alcaniz": _FLAT | {"expansion": "barboza-alcaniz", "w0": (-3, 1), "w1": (-3, 0.5)},
+    "flat-thawing": _FLAT | {"expansion": "thawing", "w0": (-3, 1)},
+    "flat-emergent": _FLAT | {"expansion": "emergent"},
+    "flat-w-bins": _FLAT | {"expansion": "w-bins"} | {f"w{k + 1}": (-3, 1) for k in range(len(BIN_EDGES) + 1)},
+    "flat-cosmographic": {"expansion": "cosmographic", "q0": (-2, 1), "j0": (-5, 5)},
 }
+MODELS = {name: Model(name, **priors) for name, priors in _PRIORS.items()}
 
 
-def as_model(model: Model | str) -> Model:
-    """Return a model as it is, or the built-in one of that name.
+def as_model(model: Any) -> Model:
+    """Return a model as it is, the built-in one of that name, or the one universe of an astropy cosmology.
 
     Examples
     --------
@@ -44,6 +49,8 @@ def as_model(model: Model | str) -> Model:
     """
     if isinstance(model, Model):
         return model
+    if is_astropy(model):
+        return Model(model.name or type(model).__name__, expansion=model)
     if not isinstance(model, str) or model.lower() not in MODELS:
         raise ValueError(f"there is no model {model!r}; use one of {', '.join(MODELS)}, or a cubelike.Model")
     return MODELS[model.lower()]

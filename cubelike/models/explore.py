@@ -1,149 +1,182 @@
 """Find where a model's posterior lies, by adaptive importance sampling on rising powers of the likelihood."""
 
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
 import numpy as np
 
-from cubelike.models.cloud import Cloud, Target, effective_size, normalised
-from cubelike.models.proposal import Gaussian, Proposal
-from cubelike.reduce.layout import Floats
+from cubelike.arrays import Floats
+from cubelike.models.mixture import Gaussians
+from cubelike.models.points import Points, Target, effective_size, normalised
+from cubelike.models.proposal import MANY, Proposal
+from cubelike.reduce.shapes import Distribution
 
-_ROUND_SIZES = {1: 1024, 2: 4096, 3: 8192, 4: 8192, 5: 16384}
+_ROUND_SIZES = {1: 1024, 2: 4096, 3: 8192, 4: 8192, 5: 16384, 6: 8192, 7: 8192}
 _MAX_SCANS, _MAX_ROUNDS = 24, 24
 _MAX_RISE = 6  # of the power in a round: a ridge narrows slowly enough that its ends are not lost
 _FINAL_POWER = 0.8  # of the likelihood that the Gaussians follow: a little wider than the posterior
 _PRIOR_SUFFICES = 0.2  # effective share of a scan's points
-_BARE, _HARMLESS = 3, 0.02  # posterior over proposal; what such places add to the weights' variance
+_UNDERSAMPLED, _HARMLESS = 3, 0.02  # posterior over proposal; what such places add to the weights' variance
 _MAX_PATCHES, _PATCH_GAUSSIANS, _PATCH_SHARE = 4, 6, 0.1
-_SCOUTS, _SCOUT_ROUNDS = 6, 6
-_CLIMBERS, _ELITE, _MAX_CLIMBS = 256, 24, 30
+_PEAKS, _PEAK_ROUNDS = 6, 6
+_SHARED_POWER = 0.25  # of the likelihood, which spreads shared points twice as wide as a posterior
 
 
-def explore(target: Target, generator: np.random.Generator) -> tuple[Cloud, Proposal]:
+def round_size(n_free: int) -> int:
+    return _ROUND_SIZES.get(n_free, 16384)
+
+
+def explore(target: Target, generator: np.random.Generator) -> tuple[Points, Proposal]:
     """Draw rounds of points, each from a proposal fitted to the earlier ones, until it fits them well."""
-    n, cloud = _ROUND_SIZES[len(target.model.free)], Cloud(target, generator)
-    for _ in range(_MAX_SCANS):
-        scan = cloud.extend(target.prior, n)
+    points, n_free = Points(target, generator), len(target.model.free)
+    n = round_size(n_free)
+    for _ in range(_MAX_SCANS if n_free else 0):
+        scan = points.extend(target.prior, n)
         if np.isfinite(scan).any():
             break
     else:
-        return cloud, target.prior
-    if not _scout(cloud) and min(map(effective_size, scan)) > _PRIOR_SUFFICES * n:
-        return cloud, target.prior
-    powers = np.full(len(scan), np.inf)
+        return points, target.prior
+    if not _close_in_on_peaks(points) and min(map(effective_size, scan)) > _PRIOR_SUFFICES * n:
+        return points, target.prior
+    powers, size = np.full(len(scan), np.inf), n / 16
     for _ in range(_MAX_ROUNDS):
         last = powers.min() == _FINAL_POWER
-        reachable = [_power(row, cloud.log_volume, n / 16) for row in cloud.log_likelihood]
+        reachable = [_power(row, points.log_volume, size) for row in points.log_likelihood]
         powers = np.minimum(reachable, _MAX_RISE * powers)
-        proposal = target.prior.following(cloud.points, _tempered(cloud, powers), generator)
-        cloud.extend(proposal, n)
-        proposal = mend(cloud, proposal, n // 2, powers)
+        proposal = target.prior.following(points.mapped, _tempered(points, powers), generator)
+        points.extend(proposal, n)
+        if n_free <= MANY:  # in more dimensions, the next round's fit does better than patches
+            proposal = patched(points, proposal, n // 2, powers)
         if last:
             break
-    return cloud, proposal
+    return points, proposal
 
 
-def mend(cloud: Cloud, proposal: Proposal, n: int, powers: Floats | float = 1) -> Proposal:
+def enlarged(points: Points, proposal: Proposal, worth: float, most: int) -> Points:
+    """Add rounds, refitting the proposal each time, until the points are `worth` so many or number `most`."""
+    n = round_size(len(points.values))
+    while points.values.size and points.worth < worth and points.values.shape[1] < most:
+        proposal = proposal.following(points.mapped, _tempered(points, 0.9), points.generator)
+        gain = min(map(effective_size, points.extend(proposal, n)))
+        n = int(np.clip(1.1 * n * (worth - points.worth) / max(gain, 1), n, min(3 * n, most / 4)))
+    return points
+
+
+def shared_points(pilots: Sequence[Target], generator: np.random.Generator) -> Points:
+    """Spread points over where the posteriors of one truth's mocks fall, which spares each mock its own search.
+
+    They follow a low power of the mean likelihood of a few `pilots`.
+    """
+    model = pilots[0].model
+    target = Target(model, partial(_widened, pilots), pilots[0].n_statistics)
+    points = Points(target, generator)
+    if model.free:
+        points.extend(explore(target, generator)[1], 1024 * 2 ** min(len(model.free), 6))
+    return points
+
+
+def posterior_points(target: Target, generator: np.random.Generator, shared: Points | None = None, worth: float = 400) -> Points:
+    """Weigh `shared` points if they are `worth` so many to each statistic; or else search."""
+    if shared is not None:
+        points = shared.reweighed(target, generator)
+        if not target.model.free or points.worth >= worth:
+            return points.require_possible()
+    points, proposal = explore(target, generator)
+    return enlarged(points.require_possible(), proposal, 4 * worth, 2**17)
+
+
+def _widened(pilots: Sequence[Target], **parameters: Any) -> Floats:
+    return _SHARED_POWER * np.mean([each.function(**parameters) for each in pilots], 0)
+
+
+def patched(points: Points, proposal: Proposal, n: int, powers: Floats | float = 1) -> Proposal:
     """Add Gaussians where the posterior far exceeds the proposal, as at the thin end of a curved ridge.
 
     Such places hold little probability but most of the error. Each patch is tried with `n` more points.
     """
     for _ in range(_MAX_PATCHES):
-        weights, excess = _excess(cloud, proposal, powers)
-        excess *= excess > _BARE
+        weights, excess = _excess(points, proposal, powers)
+        excess *= excess > _UNDERSAMPLED
         if weights @ excess < _HARMLESS:
             break
         weights *= np.sqrt(excess)
-        patch = proposal.following(
-            cloud.points, weights / weights.sum(), cloud.generator, most=_PATCH_GAUSSIANS
-        )
-        cloud.extend(patch, n)
-        patched = proposal.blended(patch, _PATCH_SHARE)
-        if np.dot(*_excess(cloud, patched, powers)) > np.dot(*_excess(cloud, proposal, powers)):
+        patch = proposal.following(points.mapped, weights / weights.sum(), points.generator, most=_PATCH_GAUSSIANS)
+        points.extend(patch, n)
+        trial = proposal.blended(patch, _PATCH_SHARE)
+        if np.dot(*_excess(points, trial, powers)) > np.dot(*_excess(points, proposal, powers)):
             break
-        proposal = patched
+        proposal = trial
     return proposal
 
 
-def _excess(cloud: Cloud, proposal: Proposal, powers: Floats | float) -> tuple[Floats, Floats]:
+def _excess(points: Points, proposal: Proposal, powers: Floats | float) -> tuple[Floats, Floats]:
     """Return the points' weights, and the posterior over the proposal at each."""
-    weights = _tempered(cloud, powers)
-    excess, heavy = np.zeros(len(weights)), weights > 1e-3 / len(weights)
-    excess[heavy] = (weights / np.exp(cloud.log_volume))[heavy] / proposal.over_prior(cloud.points[:, heavy])
+    weights = _tempered(points, powers)
+    excess, heavy = np.zeros(len(weights)), np.flatnonzero(weights > 1e-3 / len(weights))
+    density = proposal.over_prior(points.mapped[:, heavy], points.log_prior[heavy])
+    excess[heavy] = weights[heavy] / np.exp(points.log_volume[heavy]) / density
     return weights, excess
 
 
-def _tempered(cloud: Cloud, powers: Floats | float) -> Floats:
+def _tempered(points: Points, powers: Floats | float) -> Floats:
     """Weigh the points by a power of the likelihood, giving each statistic an equal say."""
-    log_weights = np.reshape(powers, (-1, 1)) * cloud.log_likelihood + cloud.log_volume
+    log_weights = np.reshape(powers, (-1, 1)) * points.log_likelihood + points.log_volume
     return normalised(log_weights[np.isfinite(log_weights).any(1)]).mean(0)
 
 
-def climb(cloud: Cloud, statistic: int) -> tuple[Floats, float]:
-    """Climb from the best points of a cloud to the highest likelihood within the prior.
+def _close_in_on_peaks(points: Points) -> bool:
+    """Follow each local maximum of the first scan uphill, if it has several.
 
-    Each step scatters points around the best so far, with the spread of the runners-up. It needs no
-    gradient, so it takes steps, ridges and bounds alike.
+    A narrow mode shows there only as a low bump, which the tempered weights would pass over. The same goes for a
+    lone peak far out in the tail of a prior.
     """
-    target, points, heights = cloud.target, cloud.points, cloud.log_likelihood[statistic]
-    lows, highs = np.array([[shape.low, shape.high] for shape in target.model.shapes.values()]).T[..., None]
-    for _ in range(_MAX_CLIMBS):
-        elite = np.argsort(-heights)[:_ELITE]
-        points, heights = points[:, elite], heights[elite]
-        if heights[-1] > heights[0] - 1e-4:
-            break
-        steps = (points - points[:, :1]) @ cloud.generator.standard_normal((len(elite), _CLIMBERS))
-        tried = np.clip(points[:, :1] + steps * 1.2 / np.sqrt(len(elite)), lows, highs)
-        tried = tried[:, target.allows(tried)]
-        points = np.hstack([points, tried])
-        heights = np.append(heights, target.evaluate(target.model.at(tried))[statistic])
-    return points[:, heights.argmax()], heights.max()
-
-
-def _scout(cloud: Cloud) -> bool:
-    """Close in on each local maximum of the first scan, if it has several.
-
-    A narrow mode shows there only as a low bump, which the tempered weights would pass over.
-    """
-    prior = cloud.target.prior
-    n_free, n_points = cloud.points.shape
-    if n_points <= 8 * n_free:
+    prior, (n_free, n_points) = points.target.prior, points.values.shape
+    if n_points <= 8 * n_free or n_free > MANY:  # in many dimensions a scan is too sparse to show bumps
         return False
-    shares = np.array(
-        [shape.mass(np.array(shape.low), row) for shape, row in zip(prior.shapes, cloud.points, strict=True)]
-    )
-    neighbours = _neighbours(shares, 8 * n_free)
-    mapped, scouts = prior.mapped(cloud.points), []
-    for statistic, heights in enumerate(cloud.log_likelihood):
-        peaks = np.flatnonzero(heights > heights[neighbours].max(1))
-        for peak in peaks[np.argsort(-heights[peaks])[:_SCOUTS]] if len(peaks) > 1 else ():
-            scouts.append((statistic, mapped[:, peak], mapped[:, neighbours[peak]].std(1) / 2))
-    for _ in range(_SCOUT_ROUNDS if scouts else 0):
-        gaussians = [Gaussian(0.98 / len(scouts), centre, np.diag(reach)) for _, centre, reach in scouts]
-        first = cloud.points.shape[1]
-        cloud.extend(Proposal(prior.shapes, gaussians), 24 * n_free * len(scouts))
-        mapped = prior.mapped(cloud.points[:, first:])
-        for number, (statistic, centre, reach) in enumerate(scouts):
+    shares = np.array([shape.share_below(row) for shape, row in zip(prior.shapes, points.values, strict=True)])
+    in_a_tail = np.array([isinstance(shape, Distribution) for shape in prior.shapes])[:, None] & (abs(shares - 0.5) > 0.499)
+    found: dict[int, tuple[int, Floats, Floats]] = {}
+    for statistic, heights in enumerate(points.log_likelihood):
+        peaks, neighbours = _local_maxima(shares, heights, 8 * n_free)
+        if len(peaks) > 1 or in_a_tail[:, peaks].any():
+            for peak, around in zip(peaks[:_PEAKS], neighbours, strict=False):
+                found.setdefault(peak, (statistic, points.mapped[:, peak], points.mapped[:, around].std(1) / 2))
+    peaks = list(found.values())
+    for _ in range(_PEAK_ROUNDS if peaks else 0):
+        _, centres, reaches = map(np.array, zip(*peaks, strict=True))
+        gaussians = Gaussians(np.full(len(peaks), 0.98 / len(peaks)), centres, reaches[..., None] * np.eye(n_free))
+        first = points.values.shape[1]
+        points.extend(Proposal(prior.shapes, gaussians), 24 * n_free * len(peaks))
+        mapped, heights = points.mapped[:, first:], points.log_likelihood[:, first:]
+        for number, (statistic, centre, reach) in enumerate(peaks):
             near = np.flatnonzero((abs(mapped.T - centre) < 3 * reach).all(1))
-            best = (
-                mapped[:, near[cloud.log_likelihood[statistic, first + near].argmax()]]
-                if near.size
-                else centre
-            )
-            scouts[number] = statistic, best, reach * 0.55
-    return bool(scouts)
+            peaks[number] = statistic, mapped[:, near[heights[statistic, near].argmax()]] if near.size else centre, reach * 0.55
+    return bool(peaks)
 
 
-def _neighbours(points: Floats, count: int) -> np.ndarray:
-    """Index the `count` nearest other points of each point."""
-    if len(points) == 1:  # the commonest fit is spared the import
-        order = points[0].argsort()
-        steps = np.r_[-count // 2 : 0, 1 : count // 2 + 1]
+def _local_maxima(places: Floats, heights: Floats, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Find the points that are higher than their `count` nearest neighbours, highest first, and those neighbours."""
+    if len(places) == 1:
+        order, steps = places[0].argsort(), np.r_[-count // 2 : 0, 1 : count // 2 + 1]
         ranks = order.argsort()[:, None]
-        return order[
-            np.where((ranks + steps >= 0) & (ranks + steps < len(order)), ranks + steps, ranks - steps)
-        ]
-    from scipy.spatial import KDTree
-
-    return KDTree(points.T).query(points.T, count + 1)[1][:, 1:]
+        neighbours = order[np.where((ranks + steps >= 0) & (ranks + steps < len(order)), ranks + steps, ranks - steps)]
+        candidates = np.arange(len(heights))
+    else:
+        # Only the highest point of a small box can be a local maximum, which leaves few to measure distances from.
+        side = int((len(heights) / 2) ** (1 / len(places)))
+        boxes = np.minimum(places * side, side - 1).astype(int)
+        highest = np.full((side + 2,) * len(places), -np.inf)
+        np.maximum.at(highest, tuple(boxes + 1), heights)
+        beside = [highest[tuple(boxes + 1 + way * step[:, None])] for step in np.eye(len(places), dtype=int) for way in (-1, 0, 1)]
+        candidates = np.flatnonzero((heights >= np.max(beside, 0)) & np.isfinite(heights))
+        candidates = candidates[np.argsort(-heights[candidates])[:64]]
+        distances = (places**2).sum(0) - 2 * places[:, candidates].T @ places
+        distances[np.arange(len(candidates)), candidates] = np.inf
+        neighbours = np.argpartition(distances, count - 1)[:, :count]
+    peaks = np.flatnonzero(heights[candidates] > heights[neighbours].max(1))
+    peaks = peaks[np.argsort(-heights[candidates[peaks]])]
+    return candidates[peaks], neighbours[peaks]
 
 
 def _power(log_likelihood: Floats, log_volume: Floats, size: float) -> float:
@@ -155,7 +188,7 @@ def _power(log_likelihood: Floats, log_volume: Floats, size: float) -> float:
     low, high = 1e-12, _FINAL_POWER
     if enough(high):
         return high
-    for _ in range(9):
+    for _ in range(8):
         middle = np.sqrt(low * high)
         low, high = (middle, high) if enough(middle) else (low, middle)
     return low

@@ -1,35 +1,36 @@
-"""A model's posterior, on a grid that is zoomed and refined until its intervals stop moving."""
+"""A model's posterior: on a grid chosen for it, or as draws where a grid cannot serve."""
 
+import json
 import warnings
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from threadpoolctl import threadpool_limits
 
 from cubelike.cube.chunks import Chunks
-from cubelike.cube.likelihood import Likelihood
-from cubelike.cube.parameters import grid
-from cubelike.models.axis import zoomed
+from cubelike.models import linear, zoom
 from cubelike.models.builtin import as_model
-from cubelike.models.cloud import Target, effective_size, normalised
-from cubelike.models.explore import explore
+from cubelike.models.explore import enlarged, explore
+from cubelike.models.findings import findings
 from cubelike.models.integrate import prior_integral
-from cubelike.models.model import Model, holds
-from cubelike.models.proposal import lattice
-from cubelike.reduce.layout import Floats, cell_edges
+from cubelike.models.maximise import maximise
+from cubelike.models.model import Model
+from cubelike.models.points import Target, likelihood_for
+from cubelike.models.proposal import resampled
+from cubelike.reduce import layout
+from cubelike.reduce.draws import NEAR_CUT
 from cubelike.reduce.posterior import posterior
-from cubelike.reduce.prior import CUT, axis_factor, recorded
-from cubelike.reduce.shapes import Distribution
-from cubelike.reduce.summary import summary
 
-_STABLE = 0.02  # of an interval's width, when every other node of an axis is dropped
-_STABLE_EVIDENCE = {1: 0.002, 2: 0.005, 3: 0.05, 4: 0.05, 5: 0.1}
-_FIRST_COUNTS = {1: 1201, 2: 101, 3: 51, 4: 21, 5: 15}
-_MAX_CELLS = 2**23
-_CUT_POINTS = 34  # in each cell, to find how much of it a cut leaves
+METHODS = ("auto", "grid", "draws")
+DRAWS = 50_000
+_WORTH = 20_000  # effective draws, with which noise moves a bound by 0.5% of a 68.3% interval's width
+_CONVERGED = 2_000
+_MOST_POINTS = 2**20
+_LAYER = 0.25  # in σ
 
 
-def fit(catalog: xr.Dataset | None, model: Model | str, **likelihood_options: Any) -> xr.DataArray:
+def fit(catalog: xr.Dataset | None, model: Any = "flat-lcdm", *, method: str = "auto", **likelihood_options: Any) -> Any:
     """Find a model's posterior, on a grid chosen for it.
 
     The search starts from the model's whole prior. The grid then covers all the probability of every
@@ -41,14 +42,19 @@ def fit(catalog: xr.Dataset | None, model: Model | str, **likelihood_options: An
         Supernovae, or None for the probes alone.
     model
         A `Model`, or a built-in name such as ``"flat-wcdm"``.
+    method
+        ``"grid"`` or ``"draws"``. The default gives draws only where a grid cannot serve: above five free
+        parameters, or for a posterior too thin for 8 million cells.
     **likelihood_options
         As for `likelihood`.
 
     Returns
     -------
-    xarray.DataArray
+    xarray.DataArray or xarray.Dataset
         The posterior density, in memory, on uneven axes. They record the model's prior, so
-        ``evidence(likelihood(catalog, post))`` is that of the whole model.
+        ``evidence(likelihood(catalog, post))`` is that of the whole model. Or else draws, as from `to_samples`.
+        Either gives `interval` the linear parameters that the data determine, such as ``h0``, and `summary` the
+        shift of each robust statistic from ``chi2``.
 
     Examples
     --------
@@ -57,113 +63,119 @@ def fit(catalog: xr.Dataset | None, model: Model | str, **likelihood_options: An
     >>> cl.interval(post, "omega_m").status.values.tolist()
     ['ok', 'ok']
     """
-    cube = fitted_cube(catalog, model, **likelihood_options)
-    return posterior(cube).assign_coords(cube.coords)
+    result = Search(catalog, model, likelihood_options).result(method)
+    return posterior(result) if isinstance(result, xr.DataArray) else result
 
 
-def fitted_cube(
-    catalog: xr.Dataset | None, model: Model | str, *, chunks: Chunks = "auto", **likelihood_options: Any
-) -> xr.DataArray:
+def fitted_cube(catalog: xr.Dataset | None, model: Any, **likelihood_options: Any) -> xr.DataArray:
     """Return the log-likelihood on the grid that `fit` chooses.
 
     Its coordinates ``prior_<axis>`` and ``prior_cut`` record the model's prior, normalised over the whole
     model. `posterior`, `evidence` and `summary` use that unless they are given another.
     """
-    model = as_model(model)
-    likelihood, generator = Likelihood(catalog, **likelihood_options), np.random.default_rng(0)
-    cut_share = float(np.exp(prior_integral(model, [], generator).log_value[0]))
-    if not model.free:
-        return likelihood.cube(grid(**model.parameters)).compute().assign_attrs(model=model.name)
-    cloud, _ = explore(Target(model, likelihood), generator)
-    if not np.isfinite(cloud.log_likelihood).any(1).all():
-        raise ValueError(f"model {model.name!r} holds only impossible universes; widen its ranges")
-    weights = normalised(cloud.log_weights)
-    axes = [
-        zoomed(shape, row, weights) for shape, row in zip(model.shapes.values(), cloud.points, strict=True)
-    ]
-    wanted = _first_counts(cloud.points, weights)
-    while True:
-        counts = _affordable(wanted)
-        nodes = {name: axis.nodes(count) for name, axis, count in zip(model.free, axes, counts, strict=True)}
-        cube = likelihood.cube(grid(**model.fixed, **nodes), chunks).compute()
-        cube = cube.assign_coords(_prior_coords(model, cube, cut_share)).assign_attrs(model=model.name)
-        excess, unsettled = _instability(cube, model, cloud.log_weights - np.log(cut_share))
-        if excess.max() <= 1 or wanted.prod() > _MAX_CELLS:
-            break
-        wanted = counts * np.where(excess > 1, np.clip(1.2 * np.sqrt(excess), 1.4, 2.5), 1)
-    if unsettled:
-        warnings.warn(
-            f"the posterior of model {model.name!r} is too thin or rough for {_MAX_CELLS:,} cells, which "
-            f"leave {', '.join(unsettled)} unresolved; narrow the priors, fix a parameter, or give a grid",
-            stacklevel=2,
-        )
-        cube.attrs["unresolved"] = " ".join(unsettled)
-    return cube
+    return Search(catalog, model, likelihood_options).result("grid")  # type: ignore[return-value]
 
 
-def _first_counts(points: Floats, weights: Floats) -> Floats:
-    """Guess the nodes that each axis needs, from how thin correlations make the posterior along it."""
-    thinness = 1.0
-    for row in weights:
-        covariance = np.atleast_2d(np.cov(points, aweights=row, ddof=0))
-        thinness = np.maximum(thinness, np.sqrt(np.diag(covariance) * np.diag(np.linalg.pinv(covariance))))
-    return np.maximum(_FIRST_COUNTS[len(points)], 4 * np.minimum(thinness, 100))
+class Search:
+    """A model's posterior as weighted points, from which either kind of result is made."""
 
+    def __init__(self, catalog: xr.Dataset | None, model: Any, options: dict[str, Any]) -> None:
+        self.model: Model = as_model(model)
+        self.chunks: Chunks = options.get("chunks", "auto")
+        self.likelihood, generator = likelihood_for(catalog, self.model, options), np.random.default_rng(0)
+        with threadpool_limits(1):  # the matrices are small
+            self.cut_share = float(np.exp(prior_integral(self.model, [], generator).log_value[0]))
+            self.points, self.proposal = explore(Target.of(self.model, self.likelihood), generator)
+        self.points.require_possible()
 
-def _affordable(wanted: Floats) -> np.ndarray:
-    """Round to odd counts, whose every other node keeps both ends, and keep the grid within its limit."""
-    shrink = min((_MAX_CELLS / wanted.prod()) ** (1 / len(wanted)), 1)
-    return (wanted * shrink).astype(int) // 2 * 2 + 1
-
-
-def _prior_coords(model: Model, cube: xr.DataArray, cut_share: float) -> dict[str, xr.Variable]:
-    coords: dict[str, xr.Variable] = {}
-    for name, shape in model.shapes.items():
-        support = np.array([shape.low, shape.high])
-        bounds = {} if isinstance(shape, Distribution) else {"bounds_of_model": support}
-        factor = xr.Variable(name, axis_factor(shape, cube[name].values))
-        coords |= recorded(name, factor, f"{name} {shape}", support=support, **bounds)
-    if model.where is not None:
-        edges = {name: cell_edges(cube[name].values) for name in model.free}
-        inside: Any = 0
-        for offsets in lattice(len(edges), _CUT_POINTS, 1, np.random.default_rng(0))[:, 0].T:
-            pairs = zip(edges.items(), offsets, strict=True)
-            moved = {name: edge[:-1] + offset * np.diff(edge) for (name, edge), offset in pairs}
-            inside += holds(model.where, model.on(moved)).astype(float)
-        coords |= recorded(CUT, inside / (_CUT_POINTS * cut_share), model.describe_cut())
-    return coords
-
-
-def _instability(cube: xr.DataArray, model: Model, log_weights: Floats) -> tuple[Floats, list[str]]:
-    """Thin each axis in turn, and see what moves.
-
-    Returns each axis's largest change as a multiple of the tolerance, and the parameters that moved.
-    """
-    n_free = len(model.free)
-    if not np.isfinite(cube.values).any():  # every node missed the posterior
-        return np.full(n_free, np.inf), list(model.free)
-    full = summary(cube)
-    moves = np.zeros((n_free, full.sizes["parameter"] + 1))
-    for row, name in enumerate(model.free):
-        last = cube.sizes[name] - 1
-        for stride in (2, 3) if n_free <= 2 else (2,):  # a few steps can pass one test by luck
-            thinned = cube.isel({name: np.r_[0:last:stride, last]})
-            moves[row] = np.maximum(
-                moves[row], _moves(full, thinned, _STABLE_EVIDENCE[n_free]) / (stride - 1)
+    def result(self, method: str) -> xr.DataArray | xr.Dataset:
+        """The log-likelihood on a grid, or draws."""
+        if method not in METHODS:
+            raise ValueError(f"method is {method!r}; it must be one of {', '.join(METHODS)}")
+        fits_a_grid = len(self.model.free) <= zoom.MAX_AXES
+        if method == "grid" and not fits_a_grid:
+            raise ValueError(
+                f"model {self.model.name!r} has {len(self.model.free)} free parameters, and a grid serves at most "
+                f"{zoom.MAX_AXES}; use cubelike.fit, which then gives draws"
             )
-    # A spike or a lost mode can look stable, but then the evidence differs from that of the samples.
-    noise = 4 / np.sqrt([effective_size(row) for row in log_weights]) + _STABLE_EVIDENCE[n_free]
-    missed = ~(abs(full.log_evidence.values - np.logaddexp.reduce(log_weights, 1)) <= noise)
-    coarse = (full.status == "unresolved").values.any(0) | missed.any()
-    excess = np.full(n_free, 2.0) if moves.max() <= 1 and coarse.any() else moves.max(1)
-    return excess, full.parameter.values[(moves[:, :-1].max(0) > 1) | coarse].tolist()
+        with threadpool_limits(1):
+            if method != "draws" and fits_a_grid:
+                cube, unsettled = zoom.zoomed_cube(self.likelihood, self.points, self.cut_share, self.chunks, give_up=method == "auto")
+                if cube is not None and (method == "grid" or not unsettled):
+                    return self._finished(cube, unsettled)
+            return self._draws()
+
+    def _finished(self, cube: xr.DataArray, unsettled: list[str]) -> xr.DataArray:
+        if unsettled:
+            warnings.warn(
+                f"the posterior of model {self.model.name!r} is too thin or rough for {zoom.MAX_CELLS:,} cells, which "
+                f"leave {', '.join(unsettled)} unresolved; narrow the priors, fix a parameter, or ask for draws",
+                stacklevel=4,
+            )
+            cube.attrs["unresolved"] = " ".join(unsettled)
+        attrs, records, loadings = findings(self.likelihood, self.points)
+        cube = linear.with_medians(cube, self.likelihood, loadings)
+        return cube.assign_attrs(attrs, model=self.model.name, fit=_as_json(records))
+
+    def _draws(self) -> xr.Dataset:
+        model, likelihood = self.model, self.likelihood
+        points = enlarged(self.points, self.proposal, _WORTH, _MOST_POINTS)
+        chosen = np.array([points.generator.permutation(resampled(row, DRAWS, points.generator)) for row in points.weights])
+        dims, drawn = ("statistic", "chain", "draw"), points.values[:, chosen]
+        values = model.completed(drawn)
+        variables = {
+            name: (dims, each[:, None], model.declared[name].attrs | self._origin(name))
+            for name in dict.fromkeys([*model.free, *values])
+            if np.ndim(each := values[name])
+        }
+        for name, each in linear.drawn(likelihood, points, chosen).items():
+            variables[name] = (dims, each[:, None], likelihood.linear_parameters[name].attrs)
+        coords: dict[str, Any] = {name: ((), each, model.declared[name].attrs) for name, each in values.items() if not np.ndim(each)}
+        coords |= {"statistic": list(likelihood.statistics), "chain": [0], "draw": np.arange(DRAWS)}
+        if model.where is not None and model.free:
+            near = np.array([self._near_cut(each) for each in drawn.swapaxes(0, 1)])
+            coords[NEAR_CUT] = (dims, near[:, None], {"role": layout.PRIOR_FACTOR})
+        attrs, records, _ = findings(likelihood, points)
+        best, heights = maximise(points)
+        evidences = np.logaddexp.reduce(points.log_weights, 1) - np.log(self.cut_share)
+        medians = likelihood.linear_at(model.values(best), with_errors=False)
+        for row, record in enumerate(records.values()):
+            at_best = model.completed(best[:, row]) | {name: each[0, row % each.shape[1]] for name, each in medians[row].items()}
+            record["best_fit"] = {name: float(at_best[name]) for name in variables if name in at_best}
+            record |= {"max_log_likelihood": heights[row], "log_evidence": evidences[row]}
+        attrs = layout.provenance(xr.Dataset(attrs=likelihood.attrs)) | attrs | {"parameters": " ".join(values)}
+        attrs |= {"model": model.name, "prior": model.describe(), "fit": _as_json(records)}
+        return xr.Dataset(variables, coords, attrs | self._convergence())
+
+    def _origin(self, name: str) -> dict[str, Any]:
+        """The bounds of a free parameter, or what the derived density follows from."""
+        model = self.model
+        if name in model.shapes:
+            return {"support": model.bounds[model.free.index(name)]}
+        other = "omega_k" if name == "omega_lambda" else "omega_lambda"
+        origin: dict[str, Any] = {"derived_from": f"1 - omega_m - {other}"}
+        if len({"omega_m", other} & set(model.free)) == 1:
+            origin["support"] = np.sort(model.completed(model.bounds)[name])
+        return origin
+
+    def _near_cut(self, drawn: np.ndarray) -> np.ndarray:
+        """Nudge each draw, and weigh those that cross the cut: about 0.4 of a layer as thick as the nudge."""
+        root = np.linalg.cholesky(np.atleast_2d(np.cov(drawn)) + 1e-30 * np.eye(len(drawn)))
+        bounds = self.model.bounds
+        nudged = drawn + _LAYER * root @ self.points.generator.standard_normal(drawn.shape)
+        return ~self.model.allows(nudged.clip(bounds[:, :1], bounds[:, 1:])) / (0.4 * _LAYER)
+
+    def _convergence(self) -> dict[str, Any]:
+        worth = int(self.points.worth) if self.model.free else DRAWS
+        if worth >= _CONVERGED:
+            return {"effective_draws": min(worth, DRAWS)}
+        words = f"the points are worth only {worth:,} independent draws"
+        warnings.warn(
+            f"the fit of model {self.model.name!r} has not converged: {words}; narrow the priors or fix a parameter",
+            stacklevel=5,
+        )
+        return {"effective_draws": max(worth, 1), "unconverged": words}
 
 
-def _moves(full: xr.Dataset, thinned: xr.DataArray, evidence_tolerance: float) -> Floats | float:
-    """Measure the change in each interval, then in the evidence, in units of its tolerance."""
-    if not np.isfinite(thinned.values).any():
-        return np.inf
-    rough, bounds = summary(thinned), full.interval.values
-    moves = abs(rough.interval.values - bounds) / (_STABLE * (bounds[..., 2:] - bounds[..., :1]))
-    shift = abs(rough.log_evidence.values - full.log_evidence.values).max()
-    return np.append(moves.max((0, 2)), np.nan_to_num(shift / evidence_tolerance, nan=np.inf))
+def _as_json(records: dict[str, Any]) -> str:
+    return json.dumps(records, allow_nan=False)

@@ -1,22 +1,22 @@
 """The integral of a likelihood over a model's prior, with an error measured from independent replicates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import dask
 import numpy as np
-import xarray as xr
 
-from cubelike.models.cloud import Cloud, Target
-from cubelike.models.explore import explore, mend
+from cubelike.arrays import Floats
+from cubelike.models.explore import enlarged, explore, patched
 from cubelike.models.model import Model, Region, holds
-from cubelike.models.proposal import Proposal
-from cubelike.reduce.layout import Floats
+from cubelike.models.points import Points, Target
+from cubelike.models.proposal import MANY, Proposal
 
 _REPLICATES = 16
 _SIGMAS = 4  # standard errors in a quoted error: exceeded once in 860 times with 16 replicates
-_TOLERANCES = {1: 0.001, 2: 0.003, 3: 0.03, 4: 0.03, 5: 0.05}
+_TOLERANCES = {1: 0.001, 2: 0.003, 3: 0.03, 4: 0.03}
+_LOOSEST_TOLERANCE = 0.05
 _PRIOR_TOLERANCE = 0.002
 _FIRST_SIZE, _MAX_SIZE = 2**10, 2**18  # points in a replicate
 _MIN_PER_GAUSSIAN = 32
@@ -30,18 +30,24 @@ class Integral:
     log_value: Floats
     error: Floats
     shares: Floats
+    converged: bool = True
 
 
-def integrate(cloud: Cloud, proposal: Proposal, regions: Sequence[Region]) -> Integral:
-    """Add points until ln Z, and each region's share of Z, are within the tolerance.
+def integrate(points: Points, proposal: Proposal, regions: Sequence[Region], tolerance: float = 1) -> Integral:
+    """Add points until ln Z, and each region's share of Z, are within the usual tolerance, or a tighter one.
 
     The prior is normalised before its cut, which `prior_integral` measures.
     """
-    target, generator = cloud.target, cloud.generator
-    tolerance, n = _TOLERANCES[len(target.model.free)], _FIRST_SIZE
-    if target.likelihood is None:  # points cost next to nothing
-        tolerance = min(tolerance, _PRIOR_TOLERANCE)
-    while n < _MIN_PER_GAUSSIAN * len(proposal.gaussians):
+    target, generator, n = points.target, points.generator, _FIRST_SIZE
+    if not target.model.free:
+        shares = [float(holds(region, target.model.at(points.values))) for region in regions]
+        log_value = points.log_likelihood[:, 0]
+        return Integral(log_value, np.zeros(len(log_value)), np.tile(shares, (len(log_value), 1)))
+    tolerance = min(tolerance, _TOLERANCES.get(len(target.model.free), _LOOSEST_TOLERANCE))
+    if len(target.model.free) > MANY and proposal.gaussians:
+        weights = enlarged(points, proposal, 10_000, 2**19).weights.mean(0)
+        proposal = proposal.following(points.mapped, weights, generator)
+    while proposal.gaussians and n < _MIN_PER_GAUSSIAN * len(proposal.gaussians.shares):
         n *= 2
     while True:
         per_task = min(max(_TASK_SIZE // n, 1), _REPLICATES // 4)
@@ -50,30 +56,21 @@ def integrate(cloud: Cloud, proposal: Proposal, regions: Sequence[Region]) -> In
         integral, share_error = _combined(log_sums)
         excess = max(integral.error.max(), share_error) / tolerance
         if excess <= 1 or n == _MAX_SIZE:
-            return integral
+            return replace(integral, converged=excess <= 1)
         n = min(n * 2 ** int(np.clip(np.ceil(1.5 * np.log2(excess)), 1, 3)), _MAX_SIZE)
         if proposal.gaussians:  # more points may show places that the search left bare
-            cloud.extend(proposal, min(2 * n, _TASK_SIZE))
-            proposal = mend(cloud, proposal, _PATCH_SIZE)
+            points.extend(proposal, min(2 * n, _TASK_SIZE))
+            proposal = patched(points, proposal, _PATCH_SIZE)
 
 
 def prior_integral(model: Model, regions: Sequence[Region], generator: np.random.Generator) -> Integral:
     """Measure the share of the prior that a model's cut leaves, and the share of that in each region."""
     if model.where is None and not regions:
         return Integral(np.zeros(1), np.zeros(1), np.empty((1, 0)))
-    target = Target(model)
-    integral = integrate(*explore(target, generator), regions) if model.free else at_point(target, regions)
+    integral = integrate(*explore(Target.of_prior(model), generator), regions, _PRIOR_TOLERANCE)
     if integral.log_value[0] == -np.inf:
         raise ValueError(f"where leaves nothing of model {model.name!r}; loosen it, or change the ranges")
     return integral
-
-
-def at_point(target: Target, regions: Sequence[Region]) -> Integral:
-    """Evaluate a model that has no free parameter."""
-    parameters = target.model.on({})
-    log_value = target.evaluate(parameters)[:, 0] + (0 if target.allows(np.empty((0, 1))) else -np.inf)
-    shares = [float(holds(region, parameters)) for region in regions]
-    return Integral(log_value, np.zeros(len(log_value)), np.tile(shares, (len(log_value), 1)))
 
 
 def _replicates(
@@ -86,13 +83,13 @@ def _replicates(
 ) -> Floats:
     """Estimate the log of the integral over (replicate, statistic, region), the whole prior being first."""
     points = proposal.draw(n, count, generator).reshape(-1, count * n)
-    allowed = np.flatnonzero(target.allows(points))
-    parameters = target.model.at(points[:, allowed])
-    log_weights = target.evaluate(parameters) - np.log(n * proposal.over_prior(points[:, allowed]))
+    allowed = np.flatnonzero(target.model.allows(points))
+    points = points[:, allowed]
+    log_weights = target.evaluate(points) - np.log(n * proposal.over_prior(*proposal.prepared(points)))
     peak = log_weights.max(1, keepdims=True, initial=-1e300)
     weights = np.exp(log_weights - peak)
-    masks = [xr.Variable((), True), *(holds(region, parameters) for region in regions)]
-    sums = [[np.bincount(allowed // n, row * mask.values, count) for row in weights] for mask in masks]
+    masks = [True, *(holds(region, target.model.at(points)).values for region in regions)]
+    sums = [[np.bincount(allowed // n, row * mask, count) for row in weights] for mask in masks]
     with np.errstate(divide="ignore"):
         return np.log(np.transpose(sums)) + peak
 

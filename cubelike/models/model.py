@@ -1,20 +1,22 @@
 """A model: which parameters are fixed, and the prior on the others."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from cubelike.cube.parameters import LIMITS, PARAMETERS, as_grid, grid
-from cubelike.reduce.layout import Floats
+from cubelike.arrays import Flags, Floats
+from cubelike.expansion.named import as_expansion
+from cubelike.parameters import SCALES, amplitude, check_name
 from cubelike.reduce.shapes import Distribution, Logarithmic, Uniform, as_shape
 
 Region = Callable[[xr.Dataset], Any]
-"""A test on a Dataset of the six parameters, such as ``lambda p: p.omega_lambda > 0``."""
+"""A test on a Dataset of the parameters, such as ``lambda p: p.omega_lambda > 0``."""
 
 POSITIVE = ("omega_m", "alpha")
+MAX_FREE = 10
 _LOG_FLOOR = 0.01  # where a log prior starts in place of zero, as in Gott et al. 2001, section 8
 
 
@@ -25,11 +27,15 @@ class Model:
     ----------
     name
         Its label in results.
+    expansion
+        An `Expansion`, a built-in one's name, or an astropy cosmology. By default the built-in family.
     where
         Cuts the prior to a region, and renormalises it: a function of the Dataset of parameters, such as
         ``lambda p: p.w + p.wa < 0``. Results describe it by the first line of its docstring.
+    amplitudes
+        The names of any nuisance terms whose amplitudes are among the parameters, to be scanned or fixed.
     **parameters
-        Those of `grid`, with the same defaults. Each is a number, ``(low, high)`` for a uniform prior,
+        Those of `grid`, with the same defaults; up to ten may be free. Each is a number, ``(low, high)`` for a uniform prior,
         ``(low, high, "log")``, or a frozen ``scipy.stats`` distribution.
 
     Examples
@@ -39,24 +45,41 @@ class Model:
     (('omega_m',), 'omega_m log-uniform from 0.05 to 1, omega_lambda = 0')
     """
 
-    def __init__(self, name: str, *, where: Region | None = None, **parameters: Any) -> None:
+    def __init__(
+        self,
+        name: str,
+        *,
+        expansion: Any = None,
+        where: Region | None = None,
+        amplitudes: Collection[str] = (),
+        **parameters: Any,
+    ) -> None:
         if not isinstance(name, str) or not name:
             raise ValueError(f"a model's name is {name!r}; give it some text, as in Model('open', ...)")
-        if unknown := [key for key in parameters if key not in PARAMETERS]:
-            raise ValueError(f"model {name!r} has no parameter {unknown[0]!r}; use {', '.join(PARAMETERS)}")
+        self.name, self.expansion, self.where, self.amplitudes = name, as_expansion(expansion), where, tuple(amplitudes)
+        own = {key: amplitude(check_name(key, f"model {name!r}")) for key in self.amplitudes}
+        self.declared = {**self.expansion.parameters, **SCALES, **own}
+        if unknown := [key for key in parameters if key not in self.declared]:
+            raise ValueError(f"model {name!r} has no parameter {unknown[0]!r}; use {', '.join(self.declared)}")
         if where is not None and not callable(where):
             raise ValueError(f"where of model {name!r} must be a function, such as lambda p: p.w + p.wa < 0")
-        self.name, self.where = name, where
-        self.parameters = {key: parameters[key] for key in PARAMETERS if parameters.get(key) is not None}
-        if "omega_m" not in self.parameters:
-            raise ValueError(f"model {name!r} needs omega_m: a number, or a range such as (0.01, 1)")
+        self.parameters = {key: parameters[key] for key in self.declared if parameters.get(key) is not None}
+        self.expansion.require_all(self.parameters, f"model {name!r}")
+        if self.expansion.sums_to_one and {"omega_lambda", "omega_k"} <= set(self.parameters):
+            raise ValueError("give omega_lambda or omega_k, not both: omega_k = 1 - omega_m - omega_lambda")
         self.fixed = {key: float(spec) for key, spec in self.parameters.items() if isinstance(spec, Real)}
         self.shapes = {
-            key: _shape(key, spec) for key, spec in self.parameters.items() if key not in self.fixed
+            key: _shape(key, spec, self.declared[key].limits)
+            for key, spec in self.parameters.items()
+            if key not in self.fixed
         }
-        grid(
-            **self.fixed, **{key: [shape.low, shape.high] for key, shape in self.shapes.items()}
-        )  # checks them
+        for key, values in (self.fixed | dict(zip(self.free, self.bounds, strict=True))).items():
+            self.declared[key].checked(values)
+        if len(self.shapes) > MAX_FREE:
+            raise ValueError(
+                f"model {name!r} has {len(self.shapes)} free parameters, and at most {MAX_FREE} can be fitted; fix "
+                "some, or give Likelihood.log_prob to another sampler"
+            )
 
     def __repr__(self) -> str:
         return f"<Model {self.name}: {self.describe()}>"
@@ -66,11 +89,17 @@ class Model:
         """The parameters that have a prior, in the order of a cube."""
         return tuple(self.shapes)
 
+    @property
+    def bounds(self) -> Floats:
+        """The range of each free parameter, over (parameter, end)."""
+        return np.reshape([[shape.low, shape.high] for shape in self.shapes.values()], (-1, 2))
+
     def describe(self) -> str:
         """Put the prior into words."""
         words = [f"{key} {shape}" for key, shape in self.shapes.items()]
         words += [f"{key} = {value:g}" for key, value in self.fixed.items()]
-        words += ["flat"] * self.parameters.keys().isdisjoint(["omega_lambda", "omega_k"])
+        curved = not self.parameters.keys().isdisjoint(["omega_lambda", "omega_k"])
+        words += ["flat"] * (not curved and not self.expansion.defaults.get("omega_k"))
         return ", ".join(words + [self.describe_cut()] * (self.where is not None))
 
     def describe_cut(self) -> str:
@@ -83,24 +112,46 @@ class Model:
             if isinstance(spec, str) and type(shape := self.shapes.get(key)) in (Uniform, Logarithmic):
                 assert shape is not None
                 parameters[key] = (shape.low, shape.high, spec)
-        return Model(self.name, where=self.where, **(self.parameters | parameters))
+        if {"omega_lambda", "omega_k"} & (set(parameters) - set(self.parameters)):  # it takes the other's place
+            parameters = {"omega_lambda": None, "omega_k": None} | parameters if self.expansion.sums_to_one else parameters
+        kept = {"expansion": self.expansion, "where": self.where, "amplitudes": self.amplitudes}
+        return Model(self.name, **kept | self.parameters | parameters)
 
     def with_positive_priors(self, kind: str) -> "Model":
         """Make the priors on Ωm and α ``"uniform"`` or ``"log"``, where they are plain positive ranges."""
         changes = {}
         for key, shape in self.shapes.items():
             low = shape.low or (min(_LOG_FLOOR, shape.high / 100) if kind == "log" else 0)
-            if key in POSITIVE and low >= 0 and not isinstance(shape, Distribution):
+            if key in POSITIVE and (key == "omega_m" or not self.expansion.attrs) and low >= 0 and not isinstance(shape, Distribution):
                 changes[key] = (low, shape.high, kind)
         return self.replace(**changes)
 
-    def at(self, points: Floats) -> xr.Dataset:
-        """Label points, one row for each free parameter, and add the other parameters."""
-        return self.on({name: ("point", row) for name, row in zip(self.free, points, strict=True)})
+    def values(self, points: Floats) -> dict[str, Any]:
+        """Name the rows of points, one for each free parameter, and add the fixed parameters."""
+        return self.fixed | dict(zip(self.free, points, strict=True))
 
-    def on(self, free: Mapping[str, Any]) -> xr.Dataset:
-        """Complete coordinates of the free parameters with the other parameters."""
-        return as_grid(xr.Dataset(coords={**self.fixed, **free}))
+    def completed(self, points: Floats) -> dict[str, Any]:
+        """The same, with the defaults and the derived density too, in the order of a cube."""
+        given = self.values(points)
+        given |= self.expansion.completed(given)
+        return {name: given[name] for name in self.declared if name in given}
+
+    def at(self, points: Floats) -> xr.Dataset:
+        """Label points, with all their parameters, as a region takes them."""
+        values = self.completed(points)
+        return xr.Dataset(coords={name: (("point",) * np.ndim(each), each) for name, each in values.items()})
+
+    def allows(self, points: Floats) -> Flags:
+        """Say which points are within the prior's bounds and its cut."""
+        bounds = self.bounds
+        allowed = ((points >= bounds[:, :1]) & (points <= bounds[:, 1:])).all(0)
+        if self.where is not None and allowed.any():
+            within = points[:, allowed]
+            if getattr(self.where, "takes_arrays", False):  # a Dataset costs more than a few hundred cells
+                allowed[allowed] = self.where(self.completed(within))  # type: ignore[arg-type]
+            else:
+                allowed[allowed] = holds(self.where, self.at(within)).values
+        return allowed
 
 
 def holds(region: Region, parameters: xr.Dataset) -> xr.Variable:
@@ -115,9 +166,9 @@ def holds(region: Region, parameters: xr.Dataset) -> xr.Variable:
     return xr.Variable(answer.dims if labelled else (), np.asarray(answer))
 
 
-def _shape(name: str, spec: Any) -> Uniform:
+def _shape(name: str, spec: Any, limits: tuple[float, float]) -> Uniform:
     if isinstance(spec, str):
         raise ValueError(
             f"the prior on {name} is {spec!r}; a model needs its range too: (low, high, {spec!r})"
         )
-    return as_shape(name, spec, LIMITS[name], LIMITS[name])
+    return as_shape(name, spec, limits, limits)

@@ -1,40 +1,18 @@
-"""Gaussian measurements of any function of the expansion history."""
+"""Gaussian measurements of any function of the expansion history, or of one linear parameter."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cubelike.catalog.definite import cholesky, symmetrised
-from cubelike.kernels.cells import Cells
 from cubelike.kernels.lanes import Floats
+from cubelike.parameters import Parameter
 from cubelike.probes.background import Background
-
-CMB, GALAXIES = "the CMB", "galaxies that SDSS and DESI both cover"
-
-
-class Probe(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def description(self) -> str:
-        """The name and the numbers, for a product's provenance."""
-
-    @property
-    def data(self) -> str | None:
-        """What it measures, if other probes measure that too. Two such are refused together."""
-
-    @property
-    def cost(self) -> float:
-        """Roughly, microseconds a cell."""
-
-    def log_likelihood(self, cells: Cells) -> Floats: ...
+from cubelike.probes.term import CMB, GALAXIES, Measured, Probe, whitening
 
 
-class GaussianProbe:
+class GaussianProbe(Probe):
     """A measurement with Gaussian errors: ln L = −χ²/2.
 
     Parameters
@@ -58,7 +36,7 @@ class GaussianProbe:
     'ap: 4.52 ± 0.1'
     """
 
-    cost = 0.2
+    is_users_own = True
 
     def __init__(
         self,
@@ -87,40 +65,66 @@ class GaussianProbe:
             f"{m:.12g} ± {e:.12g}" for m, e in zip(self.mean, errors, strict=True)
         )
 
-    def log_likelihood(self, cells: Cells) -> Floats:
-        predicted = np.array(self.predict(Background(cells)), float, ndmin=2)
-        if predicted.shape != (len(self.mean), cells.size):
+    def measure(self, background: Background) -> Measured:
+        misses = self._predicted(background) - self.mean[:, None]
+        white = np.einsum("ij,jc->ic", self.whitening, misses)  # BLAS's threads would fight dask's
+        return Measured((white**2).sum(axis=0))
+
+    def predict_at(self, background: Background, linear: dict[str, float]) -> Floats:
+        return self._predicted(background)[:, 0]
+
+    def _predicted(self, background: Background) -> Floats:
+        try:
+            predicted = np.array(self.predict(background), float, ndmin=2)
+        except AttributeError as error:
+            raise ValueError(f"{self.name} cannot be predicted: {error}") from error
+        if predicted.shape != (len(self.mean), background.cells.size):
             raise ValueError(
                 f"{self.name} predicts shape {predicted.shape}; it must be (measurement, cell), "
-                f"here {len(self.mean), cells.size}"
+                f"here {len(self.mean), background.cells.size}"
             )
-        return -0.5 * (times(self.whitening, predicted - self.mean[:, None]) ** 2).sum(axis=0)
+        return predicted
 
 
-def whitening(covariance: Floats, count: int, source: str) -> Floats:
-    """L⁻¹, where L Lᵀ is the checked covariance of ``count`` measurements."""
-    if covariance.shape != (count, count):
-        raise ValueError(f"{source} has shape {covariance.shape}, but there are {count} measurements")
-    return np.tril(np.linalg.inv(cholesky(symmetrised(covariance, source), source)))
+class _OfMatterAndDistance(GaussianProbe):
+    needs, is_users_own = ("omega_m",), False
+
+    @property
+    def label(self) -> str:
+        return self.name.rpartition(" ")[0]
 
 
-def times(matrix: Floats, columns: Floats) -> Floats:
-    """matrix @ columns for a small, mostly empty matrix, without the BLAS threads that fight dask's."""
-    product = np.zeros((len(matrix), columns.shape[1]))
-    for i, j in np.argwhere(matrix):
-        product[i] += matrix[i, j] * columns[j]
-    return product
+class Direct(Probe):
+    """A measurement of one linear parameter."""
+
+    cost = 0.0
+    parameter: Parameter
+
+    def __init__(
+        self, parameter: Parameter, value: float, error: float, *, name: str | None = None, data: str | None = None
+    ) -> None:
+        self.name, self.parameter, self.data = name or parameter.name, parameter, data
+        if not 0 < error < np.inf:
+            raise ValueError(f"{self.name}: the error is {error!r}; it must be positive")
+        self.mean, self.whitening = np.array([parameter.number(value)]), np.array([[1 / error]])
+        self.description = f"{self.name}: {value:.12g} ± {error:.12g}"
+
+    def measure(self, background: Background) -> Measured:
+        return Measured(0.0, self.whitening[0, 0] ** 2, self.mean[0])
+
+    def predict_at(self, background: Background, linear: dict[str, float]) -> Floats:
+        return np.array([linear[self.parameter.name]])
 
 
 def shift(value: float, error: float, z: float = 1090.97, *, name: str = "shift") -> GaussianProbe:
     """The CMB shift parameter R = √Ωm H0 D_M(z)/c, without radiation."""
-    return GaussianProbe(f"{name} R({z:.12g})", partial(_shift, z=z), value, error=error, data=CMB)
+    return _OfMatterAndDistance(f"{name} R({z:.12g})", partial(_shift, z=z), value, error=error, data=CMB)
 
 
 def acoustic(value: float, error: float, z: float = 0.35, *, name: str = "a") -> GaussianProbe:
     """Eisenstein et al.'s (2005) BAO parameter A = √Ωm E^(−1/3) (H0 D_M/(c z))^(2/3)."""
     data = GALAXIES if z == 0.35 else f"A({z:g})"
-    return GaussianProbe(f"{name} A({z:.12g})", partial(_acoustic, z=z), value, error=error, data=data)
+    return _OfMatterAndDistance(f"{name} A({z:.12g})", partial(_acoustic, z=z), value, error=error, data=data)
 
 
 def _shift(model: Background, z: float) -> Floats:
@@ -129,10 +133,3 @@ def _shift(model: Background, z: float) -> Floats:
 
 def _acoustic(model: Background, z: float) -> Floats:
     return np.sqrt(model.omega_m) * np.cbrt((model.transverse_distance(z) / z) ** 2 / model.hubble_rate(z))
-
-
-def is_users_own(probe: Probe) -> bool:
-    """Whether the probe runs code that its description does not pin down."""
-    if isinstance(probe, GaussianProbe):
-        return getattr(probe.predict, "func", None) not in (_shift, _acoustic)
-    return not type(probe).__module__.startswith("cubelike.")

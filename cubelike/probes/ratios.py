@@ -1,122 +1,86 @@
-"""BAO measurements of D_M/r_d, D_H/r_d and D_V/r_d."""
+"""Measurements of distances and expansion rates, which share one unknown scale: BAO, and H(z)."""
 
 import hashlib
-import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
 
 import numpy as np
 
-from cubelike.catalog.covariance import read_matrix
-from cubelike.catalog.table import numbers, place, read_table, simplified
-from cubelike.kernels.cells import Cells
-from cubelike.kernels.lanes import Floats, Integers
+from cubelike.kernels import ratios
+from cubelike.kernels.distances import SPEED_OF_LIGHT, Curves, Redshifts, conformal
+from cubelike.kernels.friedmann import node_tiles
+from cubelike.kernels.lanes import WIDTH, Floats, aligned
+from cubelike.kernels.panels import MAGNITUDES
+from cubelike.kernels.ratios import CONSTANT, CURVE_POWER, PLACE, RATE_POWER, SCALED, WHITE
+from cubelike.parameters import H0, H_RD, Parameter
 from cubelike.probes.background import Background
-from cubelike.probes.gaussian import times, whitening
+from cubelike.probes.term import Measured, Probe, whitening
 
-_QUANTITIES = {
-    f"{distance}_over_{radius}": index
-    for index, distance in enumerate(["dm", "dh", "dv"])
-    for radius in ["rs", "rd"]
+POWERS = {
+    "DM_over_rs": (1, 0, 0),
+    "DH_over_rs": (0, -1, 0),
+    "DV_over_rs": (2 / 3, -1 / 3, 1 / 3),
+    "F_AP": (1, 1, 0),
+    "H": (0, 1, 0),
 }
-_COLUMNS = "z", "value", "quantity"
-_LARGEST_RATIO = 200  # D_M/r_d is 95 at recombination
-_SAME_SAMPLE = 0.005  # in z
+"""Each quantity is proportional to D_M, E and z to these powers."""
 
 
-@dataclass(frozen=True, eq=False)
-class Bao:
-    """The model is linear in c/(H0 r_d), and ln L = −χ²/2 at its best value."""
+class Ratios(Probe):
+    """BAO are linear in c/(H0 r_d), bar F_AP, which has no scale. H(z) is linear in H0."""
 
-    name: str
-    description: str
-    data: str | None
-    z: Floats
-    quantity: Integers  # 0, 1, 2 for D_M, D_H, D_V
-    whitening: Floats
-    white: Floats  # the measurements, whitened
-    cost: float = 0.2
+    parameter: Parameter | None
 
-    def sums(self, cells: Cells) -> tuple[Floats, Floats]:
-        """mᵀWd and mᵀWm, for measurements d and the model m at c/(H0 r_d) = 1."""
-        distinct, which = np.unique(self.z, return_inverse=True)
-        background = Background(cells)
-        transverse, radial = background.transverse_distance(distinct), 1 / background.hubble_rate(distinct)
-        model = np.empty((len(which), cells.size))
-        for out, at, quantity in zip(model, which, self.quantity, strict=True):
-            if quantity == 2:
-                out[:] = np.cbrt(distinct[at] * transverse[at] ** 2 * radial[at])
-            else:
-                out[:] = (transverse, radial)[quantity][at]
-        model = times(self.whitening, model)
-        return times(self.white[None], model)[0], (model * model).sum(axis=0)
+    def __init__(
+        self, name: str, z: Floats, quantities: Sequence[str], mean: Floats, covariance: Floats, source: str
+    ) -> None:
+        self.name, self.z, self.mean = name, z, mean
+        self.whitening = whitening(covariance, len(z), source)
+        distance, rate, redshift = np.transpose([POWERS[each] for each in quantities])
+        self.table = np.zeros((len(z), 6))
+        self.table[:, CONSTANT] = distance * np.log(conformal(z)) + redshift * np.log(z)
+        self.table[:, CURVE_POWER], self.table[:, RATE_POWER] = distance / MAGNITUDES, rate
+        self.table[:, SCALED] = [each != "F_AP" for each in quantities]
+        self.table[:, WHITE] = self.whitening @ mean
+        self.is_bao = "H" not in quantities
+        self.parameter = (H_RD if self.is_bao else H0) if self.table[:, SCALED].any() else None
+        digest = hashlib.sha256(np.r_[z, self.table.ravel(), covariance.ravel()].round(12).tobytes()).hexdigest()
+        self.description = f"{name}: {len(z)} {'BAO ratios' if self.is_bao else 'values of H'}, sha256 {digest}"
+        self.distinct, self.table[:, PLACE] = np.unique(z, return_inverse=True)
+        self.nodes = node_tiles(np.log1p(self.distinct))
+        self.radiation_share, self.shared_rows = 0.0, None
 
-    def log_likelihood(self, cells: Cells) -> Floats:
-        cross, square = self.sums(cells)
-        return -0.5 * np.maximum(self.white @ self.white - cross * cross / square, 0)
+    def with_mean(self, mean: Floats) -> "Ratios":
+        other = super().with_mean(mean)
+        assert isinstance(other, Ratios)
+        other.table = self.table.copy()
+        other.table[:, WHITE] = self.whitening @ mean
+        return other
 
+    def placed(self, extra: Floats | None, breaks: tuple[float, ...], radiation_share: float) -> "Ratios":
+        """The same probe, reading its distances from curves over the redshifts `extra`, or else from its own."""
+        other = self.with_mean(self.mean)
+        other.radiation_share = radiation_share
+        other.own = Redshifts(self.distinct[-1:], breaks=breaks, extra=self.distinct)
+        if extra is not None:
+            rows = np.searchsorted(extra, self.distinct)
+            other.shared_rows = slice(None) if len(rows) == len(extra) else rows
+        return other
 
-def bao(
-    mean: str | PathLike[str],
-    covariance: str | PathLike[str],
-    *,
-    name: str | None = None,
-    data: str | None = None,
-) -> Bao:
-    """Read a Gaussian BAO likelihood.
+    def measure(self, background: Background) -> Measured:
+        out, size = aligned(3, background.cells.table.shape[1]), background.cells.size
+        ratios.best_scale(*self._ingredients(background), self.table, self.whitening, aligned(len(self.z), WIDTH), out)
+        return Measured(out[0, :size], out[1, :size], out[2, :size])
 
-    Parameters
-    ----------
-    mean
-        A table of redshift, value and quantity: ``DM_over_rs``, ``DH_over_rs`` or ``DV_over_rs``.
-    covariance
-        The square covariance matrix, in the same order.
-    name, data
-        As for `GaussianProbe`.
-    """
-    table = read_table(Path(mean))
-    if set(_COLUMNS) <= set(names := [simplified(str(column)) for column in table.columns]):
-        table = table.iloc[:, [names.index(column) for column in _COLUMNS]]
-    if table.shape[1] != 3:
-        raise ValueError(f"{mean} has {table.shape[1]} columns; BAO means have three: z, value and quantity")
-    z, values = numbers(table, 0), numbers(table, 1)
-    labels = [str(label) for label in table.iloc[:, 2]]
-    for position, label in enumerate(labels):
-        if label.lower() not in _QUANTITIES:
-            problem = f"the quantity is {label}; it must be DM_over_rs, DH_over_rs or DV_over_rs"
-        elif z[position] <= 0:
-            problem = f"z is {z[position]:g}; it must be positive"
-        elif not 0 < values[position] < _LARGEST_RATIO:
-            problem = (
-                f"{label} is {values[position]:g}, which is no ratio to r_d; if the file is scaled by a "
-                "fiducial r_d, divide that out of the values and the covariance"
-            )
-        else:
-            continue
-        raise ValueError(f"{place(table, position)}: {problem}")
-    matrix = read_matrix(Path(covariance))
-    inverse = whitening(matrix, len(z), str(covariance))
-    quantity = np.array([_QUANTITIES[label.lower()] for label in labels])
-    digest = hashlib.sha256(np.r_[z, values, quantity, matrix.ravel()].tobytes()).hexdigest()
-    name = name or Path(mean).name
-    return Bao(
-        name, f"{name}: {len(z)} BAO ratios, sha256 {digest}", data, z, quantity, inverse, inverse @ values
-    )
+    def predict_at(self, background: Background, linear: dict[str, float]) -> Floats:
+        curves, rates = (each[self.table[:, PLACE].astype(int), 0] for each in self._ingredients(background))
+        plain = np.exp(self.table[:, CONSTANT] + self.table[:, CURVE_POWER] * curves) * rates ** self.table[:, RATE_POWER]
+        scale = SPEED_OF_LIGHT / 100 / linear["h_rd"] if self.is_bao else linear["h0"]
+        return plain * scale ** self.table[:, SCALED]
 
-
-def joined(parts: Sequence[Bao]) -> Bao:
-    """Independent BAO samples as one, since they share H0 r_d."""
-    from scipy.linalg import block_diag
-
-    for one, other in itertools.combinations(parts, 2):
-        if (close := np.argwhere(abs(one.z[:, None] - other.z) < _SAME_SAMPLE)).size:
-            raise ValueError(
-                f"{one.name} and {other.name} both measure z = {one.z[close[0, 0]]:g}, so probably share "
-                "galaxies; use one, or put both in one mean file with their joint covariance"
-            )
-    z, quantity, white = (
-        np.concatenate([getattr(part, field) for part in parts]) for field in ("z", "quantity", "white")
-    )
-    return Bao("BAO", "", None, z, quantity, block_diag(*(part.whitening for part in parts)), white)
+    def _ingredients(self, background: Background) -> tuple[Floats, Floats]:
+        rates = background.cells.rates_at(self.nodes.copy(), self.radiation_share)
+        if not self.is_bao:
+            return rates, rates
+        if self.shared_rows is not None and background.curves is not None:
+            return background.curves.at_extra()[self.shared_rows], rates
+        return Curves(background.cells, self.own, self.radiation_share).at_extra(), rates

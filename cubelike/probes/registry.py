@@ -1,80 +1,117 @@
 """The probes by name, and the rules for combining them."""
 
 import itertools
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
+import numpy as np
+
+from cubelike.catalog.covariance import read_matrix
 from cubelike.catalog.files import fetch
-from cubelike.probes.gaussian import GALAXIES, Probe, acoustic, shift
-from cubelike.probes.planck import Planck
-from cubelike.probes.ratios import Bao, bao, joined
+from cubelike.parameters import ABSOLUTE_MAGNITUDE, H0, OMEGA_B_H2
+from cubelike.probes.compressed_cmb import cmb, desi_cmb, planck2018
+from cubelike.probes.gaussian import Direct, acoustic, shift
+from cubelike.probes.ratio_files import bao, chronometers, hubble_rates
+from cubelike.probes.ratios import Ratios
+from cubelike.probes.term import GALAXIES, Probe
 
 Probes = str | Probe | Sequence[str | Probe] | None
 
+_SAME_SAMPLE = 0.005  # in z
 
-def _desi(name: str, stem: str) -> Bao:
-    mean, covariance = (
-        fetch(f"{name}/{stem}_gaussian_bao_ALL_GCcomb_{part}.txt") for part in ("mean", "cov")
-    )
-    return bao(mean, covariance, name=name, data=GALAXIES)
+
+def _desi(name: str, mean: str, covariance: str) -> Probe:
+    return bao(fetch(mean), fetch(covariance), name=name, data=GALAXIES)
+
+
+def _desi_release(name: str, stem: str) -> Probe:
+    return _desi(name, *(f"{name}/{stem}_gaussian_bao_ALL_GCcomb_{part}.txt" for part in ("mean", "cov")))
+
+
+def _cmb_files(mean: str, covariance: str) -> Probe:
+    words = Path(mean).expanduser().read_text(encoding="utf-8-sig")
+    try:
+        values = np.array(re.sub(r"#.*|[,;]", " ", words).split(), float)
+    except ValueError:
+        raise ValueError(f"{mean} must hold just three numbers: theta*, omega_b and omega_bc") from None
+    return cmb(values, read_matrix(Path(covariance).expanduser()), name=Path(mean).name)
 
 
 PROBES: dict[str, Callable[[], Probe]] = {
     "wmap7-shift": lambda: shift(1.725, 0.018, name="wmap7-shift"),
     "sdss-a": lambda: acoustic(0.469, 0.017, name="sdss-a"),
     "sdss7-a": lambda: acoustic(0.493, 0.017, name="sdss7-a"),
-    "desi-dr1": lambda: _desi("desi-dr1", "desi_2024"),
-    "desi-dr2": lambda: _desi("desi-dr2", "desi"),
-    "planck2018": Planck,
+    "desi-dr1": lambda: _desi_release("desi-dr1", "desi_2024"),
+    "desi-dr2": lambda: _desi_release("desi-dr2", "desi"),
+    "desi-dr2-lya": lambda: _desi(
+        "desi-dr2-lya", "desi-dr2-lya-fs/data_fs_lya.csv", "desi-dr2-lya-fs/covariance_fs_lya.txt"
+    ),
+    "planck2018": planck2018,
+    "desi-cmb": desi_cmb,
+    "bbn": lambda: Direct(OMEGA_B_H2, 0.02218, 0.00055, name="bbn"),  # Schöneberg, arXiv:2401.15054
+    "chronometers": chronometers,
 }
-_FORMS = "shift=VALUE:ERROR[:Z], a=VALUE:ERROR[:Z] or bao=MEAN_FILE:COVARIANCE_FILE"
+FORMS: dict[str, tuple[str, Callable[..., Probe]]] = {
+    "shift": ("VALUE:ERROR[:Z]", shift),
+    "a": ("VALUE:ERROR[:Z]", acoustic),
+    "h0": ("VALUE:ERROR", partial(Direct, H0)),
+    "absolute_magnitude": ("VALUE:ERROR", partial(Direct, ABSOLUTE_MAGNITUDE)),
+    "omega_b_h2": ("VALUE:ERROR", partial(Direct, OMEGA_B_H2)),
+    "bao": ("MEAN_FILE[:COVARIANCE_FILE]", bao),
+    "hz": ("FILE[:COVARIANCE_FILE]", hubble_rates),
+    "cmb": ("MEAN_FILE:COVARIANCE_FILE", _cmb_files),
+}
+"""Probes that are written as FORM=ARGUMENTS."""
 
 
-def resolve_probes(probes: Probes, h0: float | None) -> tuple[tuple[Probe, ...], tuple[Probe, ...]]:
-    """Return the probes as given, and as independent terms of ln L."""
-    listed = (
-        probes
-        if isinstance(probes, Sequence) and not isinstance(probes, str)
-        else [probes] * (probes is not None)
-    )
-    given = tuple(_as_probe(each) for each in listed)
+def resolve_probes(probes: Probes) -> tuple[Probe, ...]:
+    """Make the probes that a user named, and refuse any data that would be counted twice."""
+    listed = probes if isinstance(probes, Sequence) and not isinstance(probes, str) else [probes]
+    given = tuple(_as_probe(each) for each in listed if each is not None)
     for one, other in itertools.combinations(given, 2):
         if one.description == other.description:
             raise ValueError(f"the probe {one.name} is given twice, which would count its data twice")
         if one.data is not None and one.data == other.data:
             raise ValueError(f"{one.name} and {other.name} share data ({one.data}); use only one of them")
-    terms = [probe for probe in given if not isinstance(probe, Bao | Planck)]
-    ratios = [probe for probe in given if isinstance(probe, Bao)]
-    together = joined(ratios) if ratios else None
-    if planck := next((probe for probe in given if isinstance(probe, Planck)), None):
-        if h0 is not None:
-            raise ValueError("planck2018 marginalises H0, so h0 cannot also be fixed; leave h0 out")
-        terms.append(replace(planck, bao=together))
-    elif together is not None:
-        if len(together.z) < 2:
-            raise ValueError(
-                f"{ratios[0].name} has one measurement, which H0 r_d alone can fit; "
-                "add other BAO data or planck2018"
-            )
-        terms.append(together)
-    return given, tuple(terms)
+        if isinstance(one, Ratios) and isinstance(other, Ratios) and one.is_bao == other.is_bao:
+            close = np.argwhere(abs(one.z[:, None] - other.z) < (_SAME_SAMPLE if one.is_bao else _SAME_SAMPLE / 5))
+            if close.size:
+                raise ValueError(
+                    f"{one.name} and {other.name} both measure z = {one.z[close[0, 0]]:g}, so probably share "
+                    "galaxies; use one, or put both in one file with their joint covariance"
+                )
+    return given
 
 
 def _as_probe(probe: object) -> Probe:
+    if isinstance(probe, Probe):
+        return probe
     if not isinstance(probe, str):
-        if not hasattr(probe, "log_likelihood"):
-            raise ValueError(f"{probe!r} is no probe; give a name, or one made with cubelike.probes")
-        return probe  # type: ignore[return-value]
+        raise ValueError(f"{probe!r} is no probe; give a name, or one made with cubelike.probes")
     if probe.lower() in PROBES:
         return PROBES[probe.lower()]()
     form, _, text = probe.partition("=")
-    arguments = text.split(":")
-    if form == "bao" and len(arguments) == 2:
-        return bao(*arguments)
-    if form in ("shift", "a") and len(arguments) in (2, 3):
+    if (form := form.strip().lower().replace("-", "_")) not in FORMS:
+        forms = ", ".join(f"{name}={usage}" for name, (usage, _) in FORMS.items())
+        raise ValueError(f"there is no probe {probe!r}; choose among {', '.join(PROBES)}, or write {forms}")
+    usage, make = FORMS[form]
+    arguments: list = split_arguments(text)
+    if not (usage.partition("[")[0].count(":") < len(arguments) <= usage.count(":") + 1 and all(arguments)):
+        raise ValueError(f"there is no probe {probe!r}; write {form}={usage}")
+    if usage.startswith("VALUE"):
         try:
-            values = [float(argument) for argument in arguments]
+            arguments = [float(argument.replace("−", "-")) for argument in arguments]
         except ValueError:
             raise ValueError(f"the probe {probe!r} must have numbers, as in {form}=VALUE:ERROR") from None
-        return (shift if form == "shift" else acoustic)(*values)
-    raise ValueError(f"there is no probe {probe!r}; choose among {', '.join(PROBES)}, or write {_FORMS}")
+    return make(*arguments)
+
+
+def split_arguments(text: str) -> list[str]:
+    r"""Split at colons, bar that of a Windows drive.
+
+    >>> split_arguments(r"C:\m.txt:d:/c.txt")
+    ['C:\\m.txt', 'd:/c.txt']
+    """
+    return re.split(r"(?<!^[A-Za-z])(?<!:[A-Za-z]):|:(?![\\/])", text)

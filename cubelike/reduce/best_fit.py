@@ -3,11 +3,11 @@
 import numpy as np
 import xarray as xr
 
-from cubelike.cube.parameters import PARAMETERS
+from cubelike.cube.axes import parameter_attrs, parameters_of
 from cubelike.reduce import layout
 from cubelike.reduce.derived import change_variables, parents
 from cubelike.reduce.prior import CUT
-from cubelike.reduce.stream import Sums, computed, sweep
+from cubelike.reduce.stream import Sums, computed, sweep, without_nan
 
 
 def best_fit(cube: xr.DataArray) -> xr.Dataset:
@@ -35,7 +35,7 @@ def best_fit(cube: xr.DataArray) -> xr.Dataset:
     """
     cube = layout.as_cube(cube, scattered=True)
     axes = layout.parameter_dims(cube)
-    cube = cube.transpose(..., *sorted(axes, key=lambda dim: (*PARAMETERS, dim).index(dim)))
+    cube = cube.transpose(..., *sorted(axes, key=lambda dim: (*parameters_of(cube), dim).index(dim)))
     cut = [cube[f"prior_{CUT}"].variable] if f"prior_{CUT}" in cube.coords else []
     return best_of(computed(sweep(cube, len(axes), [], cut, find_best=True)), cube, len(axes))
 
@@ -49,9 +49,9 @@ def best_of(sums: Sums, cube: xr.DataArray, n_axes: int) -> xr.Dataset:
     cells, counts = zip(*(plateau.centre() for plateau in sums.plateaus), strict=True)
     chosen = [dict(zip(cube.dims[len(dims) :], cell, strict=True)) for cell in cells]
     variables = {}
-    for name in (name for name in PARAMETERS if name in cube.coords):
+    for name in (name for name in parameters_of(cube) if name in cube.coords):
         values = [float(cube[name].variable.isel(cell, missing_dims="ignore")) for cell in chosen]
-        variables[name] = (dims, np.reshape(values, shape), layout.parameter_attrs(name))
+        variables[name] = (dims, np.reshape(values, shape), parameter_attrs(cube, name))
     variables["log_likelihood"] = (dims, heights, layout.named("highest log-likelihood"))
     variables["n_tied"] = (dims, np.reshape(counts, shape), layout.named("cells tied for the best fit"))
     coords = {name: coord for name, coord in layout.coords_over(cube, dims).items() if name not in variables}
@@ -78,12 +78,18 @@ def profile(cube: xr.DataArray, *keep: str) -> xr.DataArray:
     if mixed := [name for name in keep if len(parents(cube, name)) > 1]:
         raise ValueError(f"{mixed[0]} is derived from two axes, so it has no profile; scan it in the grid")
     kept = {axis for name in keep for axis in parents(cube, name)}
-    values = cube.variable.fillna(-np.inf)
-    if f"prior_{CUT}" in cube.coords:
-        values = values.where(cube[f"prior_{CUT}"].variable > 0, -np.inf)
+    values = allowed_cells(cube)
     values = values.max([axis for axis in layout.axes_of(cube) if axis not in kept], skipna=False)
-    attrs = layout.provenance(cube, "profile log-likelihood")
+    left = [name for name in parameters_of(cube) if set(cube[name].dims) <= set(values.dims)]
+    attrs = layout.provenance(cube, "profile log-likelihood", quantity=layout.LOG_LIKELIHOOD, parameters=" ".join(left))
     highest = xr.DataArray(
         values.data, layout.coords_over(cube, values.dims), values.dims, "log_likelihood", attrs
     )
     return change_variables(highest, keep).transpose(..., *keep)
+
+
+def allowed_cells(cube: xr.DataArray) -> xr.Variable:
+    """Return a log-likelihood with −inf in the cells that a mask or its model's cut leaves out."""
+    options = {"is_mask": layout.nan_is_mask(cube)}
+    values = xr.apply_ufunc(without_nan, cube.variable, kwargs=options, dask="parallelized", output_dtypes=[float])
+    return values.where(cube[f"prior_{CUT}"].variable > 0, -np.inf) if f"prior_{CUT}" in cube.coords else values

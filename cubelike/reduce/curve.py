@@ -1,8 +1,12 @@
 """A density between the nodes of its axis."""
 
-import numpy as np
+from typing import Any
 
-from cubelike.reduce.layout import Floats
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cubelike.arrays import Floats
+from cubelike.reduce.layout import cell_edges
 
 
 def interpolate(nodes: Floats, values: Floats, points: Floats) -> Floats:
@@ -30,18 +34,53 @@ def interpolate(nodes: Floats, values: Floats, points: Floats) -> Floats:
     return np.maximum(values[at] + t * steps[cell] * (secant + (1 - t) * bend), 0)
 
 
-def refined(nodes: Floats, values: Floats) -> tuple[Floats, Floats, Floats]:
-    """Split each step of an axis; return the edges, and the density and the probability between them."""
-    parts = int(np.clip(2**13 // len(nodes), 1, 32))
+def refined(nodes: Floats, values: Floats, support: Any = None) -> tuple[Floats, Floats, Floats]:
+    """Split each step of an axis; return the edges, and the density and the probability between them.
+
+    No probability lies beyond the `support`, the prior's bounds, or beyond the last nodes that have any.
+    """
+    low, high = (-np.inf, np.inf) if support is None else support
+    nodes, values, low = _lower_end(nodes, values, low)
+    nodes, values, high = _lower_end(-nodes[::-1], values[::-1], -high)
+    nodes, values, parts = -nodes[::-1], values[::-1], int(np.clip(2**13 // len(nodes), 1, 32))
     edges = np.interp(np.arange((len(nodes) - 1) * parts + 1) / parts, np.arange(len(nodes)), nodes)
-    density = interpolate(nodes, values, (edges[1:] + edges[:-1]) / 2)
+    edges = np.unique(edges.clip(low, -high))
+    density = interpolate(nodes, values, centres(edges))
     mass = density * np.diff(edges)
     return edges, density, mass / mass.sum()
 
 
-def quantiles(edges: Floats, mass: Floats, level: float) -> Floats:
-    """Return the lower bound, median and upper bound of the equal-tailed interval."""
-    return np.interp([(1 - level) / 2, 0.5, (1 + level) / 2], np.append(0, mass.cumsum()), edges)
+def _lower_end(nodes: Floats, values: Floats, bound: float) -> tuple[Floats, Floats, float]:
+    """Return the nodes, and the density there as if nothing cut it below; and where it is cut."""
+    filled, edges = np.flatnonzero(values), cell_edges(nodes)
+    first = filled[0]
+    if len(filled) < 2 or not values[first + 1]:  # too few nodes to tell a cut from a narrow peak
+        return nodes, values, min(bound, nodes[first])
+    if not max(nodes[0], edges[first] - 1e-12) < bound < edges[first + 1]:
+        first -= first > 0 and 1.6 * values[first] < values[first + 1]  # a density that is falling to zero anyway
+        return nodes[first:], values[first:], nodes[first]
+    # The node of a cell that a bound cuts carries only the share of the cell that lies inside.
+    share = (edges[first + 1] - bound) / (edges[first + 1] - edges[first])
+    skip = int(share < 0.05 and len(filled) > 2)
+    nodes, values = nodes[first + skip :], np.r_[values[first] / share, values[first + 1 :]][skip:]
+    if bound < nodes[0] - 1e-9 and values[1]:
+        growth = np.clip(values[0] / values[1], 0.05, 20) ** ((nodes[0] - bound) / (nodes[1] - nodes[0]))
+        nodes, values = np.r_[bound, nodes], np.r_[values[0] * growth, values]
+    return nodes, values, bound
+
+
+def quantiles(values: Floats, weights: Floats, probabilities: ArrayLike) -> Floats:
+    """Find quantiles of increasing values, each with the probability that it stands for."""
+    return np.interp(np.multiply(probabilities, weights.sum()), weights.cumsum() - weights / 2, values)
+
+
+def equal_tails(level: float) -> list[float]:
+    """The probabilities below the lower bound, the median and the upper bound of an interval."""
+    return [(1 - level) / 2, 0.5, (1 + level) / 2]
+
+
+def centres(edges: Floats) -> Floats:
+    return (edges[1:] + edges[:-1]) / 2
 
 
 def densest(density: Floats, mass: Floats, levels: Floats) -> Floats:

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from cubelike.cube.parameters import DECIMALS
+from cubelike.arrays import Floats
+from cubelike.cube.axes import parameter_attrs
+from cubelike.parameters import DECIMALS
 from cubelike.reduce import layout
 from cubelike.reduce.curve import interpolate, roughness
 
@@ -28,7 +30,12 @@ def change_variables(density: xr.DataArray, keep: Sequence[str]) -> xr.DataArray
     if set(axes) <= set(keep):
         raise ValueError(f"{name} follows from {' and '.join(axes)}, so they have no joint density; drop one")
     if len(axes) == 1:
+        if (support := density[axes[0]].attrs.get("support")) is not None:
+            total = density[name].values[0] + density[axes[0]].values[0]
+            density = density.assign_coords({name: density[name].variable.copy()})
+            density[name].attrs["support"] = total - np.asarray(support)[::-1]
         return density.swap_dims({axes[0]: name}).isel({name: slice(None, None, -1)})
+    attrs = parameter_attrs(density, name) | {key: value for key, value in density[name].attrs.items() if key == "support"}
     density = density.drop_vars(name).compute()
     rows = next((axis for axis in axes if axis in keep), None) or _axis_to_sum(density, axes)
     (columns,) = set(axes) - {rows}
@@ -36,7 +43,7 @@ def change_variables(density: xr.DataArray, keep: Sequence[str]) -> xr.DataArray
     nodes, values = _shear(density[rows].values, density[columns].values, density.values, rows in keep)
     dims = [*density.dims[: -1 if rows in keep else -2], name]
     coords = layout.coords_over(density, dims) | {
-        name: xr.Variable(name, nodes, layout.parameter_attrs(name))
+        name: xr.Variable(name, nodes, attrs)
     }
     result = xr.DataArray(values, coords, dims, density.name, density.attrs)
     return result.copy(data=(result / result.integrate(list(keep))).values)
@@ -49,7 +56,7 @@ def _axis_to_sum(density: xr.DataArray, axes: Sequence[str]) -> str:
     return coarse if along_coarse > max(0.2, along_fine) else fine
 
 
-def _shear(x: layout.Floats, y: layout.Floats, density: layout.Floats, keep_rows: bool) -> tuple:
+def _shear(x: Floats, y: Floats, density: Floats, keep_rows: bool) -> tuple:
     """Resample each row of p(x, y) at even values of t = 1 − x − y, and sum the rows unless they are kept.
 
     The step in t is that of y where the density is high, so that it shows how well t is resolved.

@@ -1,43 +1,60 @@
 """What every reduction needs to know of its input: its kind, its axes and their quadrature weights."""
 
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from dask.base import tokenize
-from numpy.typing import NDArray
 
-from cubelike.cube.parameters import LONG_NAMES, PARAMETERS, scanned
+from cubelike.arrays import Floats
+from cubelike.cube.axes import curvature_roles, derived_density, has_derived_density, nodes_checksum, parameters_of, scanned
 
-Floats = NDArray[np.float64]
+LOG_LIKELIHOOD, DENSITY, P_VALUE = "log_likelihood", "density", "p_value"
+"""What an array can hold, as its attribute ``quantity`` says."""
+
+PRIOR_FACTOR, CONDITIONAL_MEDIAN = "prior factor", "conditional median"  # the roles of other coordinates
+_WOULD_DETERMINE = {
+    "h0": "calibrators (pantheon+sh0es), BAO with bbn, a CMB probe, chronometers, or the probe h0= or absolute_magnitude=",
+    "absolute_magnitude": "apparent magnitudes, with calibrators or a probe of H0, such as desi-dr2 with bbn or desi-cmb",
+    "h_rd": "a BAO probe, such as desi-dr2, or a CMB probe",
+    "r_d": "a CMB probe, or BAO with bbn or with a measurement of H0",
+    "omega_b_h2": "bbn or a CMB probe",
+}
+_BY_NAME = {"log_likelihood": LOG_LIKELIHOOD, "posterior": DENSITY, "prior": DENSITY, "p_value": P_VALUE}
+
+
+def quantity_of(array: xr.DataArray) -> str | None:
+    """Say what an array holds. Renaming it to, say, ``posterior`` is how a user states that after arithmetic."""
+    return _BY_NAME.get(str(array.name)) or array.attrs.get("quantity")
 
 
 def as_cube(cube: xr.DataArray, *, scattered: bool = False) -> xr.DataArray:
     """Check that this is a log-likelihood, and put its axes last, in their usual order."""
     _require_array(cube, "log-likelihood cube", "cubelike.likelihood")
-    if cube.name in ("posterior", "prior"):
+    if quantity_of(cube) == DENSITY:
+        kind = cube.name if cube.name in _BY_NAME else "posterior"
         raise ValueError(
-            f"this is a {cube.name}, a density; pass the cube instead, which cubelike.likelihood(catalog, "
-            f"{cube.name}) computes on the same grid"
+            f"this is a {kind}, a density; pass the cube instead, which cubelike.likelihood(catalog, "
+            f"{kind}) computes on the same grid"
         )
-    return cube if scattered else on_axes(cube).transpose(..., *axes_of(cube))
+    _require_whole(cube)
+    return _with_true_density(cube) if scattered else (cube := on_axes(cube)).transpose(..., *axes_of(cube))
 
 
 def as_density(post: xr.DataArray) -> xr.DataArray:
     """Check that this is a density, and put its axes last, in their usual order."""
     _require_array(post, "posterior", "cubelike.posterior")
-    if post.name == "log_likelihood":
+    if quantity_of(post) == LOG_LIKELIHOOD:
         raise ValueError("this is a log-likelihood, not a density; pass cubelike.posterior(cube) instead")
     return on_axes(post).transpose(..., *axes_of(post))
 
 
 def on_axes(array: xr.DataArray) -> xr.DataArray:
     """Refuse what cannot be integrated over, and fix each parameter that has a single value."""
+    array = _with_true_density(array)
     array = array.squeeze([name for name in scanned(array) if array.sizes[name] == 1])
-    if strays := [dim for dim in parameter_dims(array) if dim not in PARAMETERS]:
+    if strays := [dim for dim in parameter_dims(array) if dim not in scanned(array)]:
         raise ValueError(
             f"the parameters are scattered points along {strays[0]!r}, which have no volume to integrate "
             "over; use a grid from cubelike.grid(...)"
@@ -45,11 +62,56 @@ def on_axes(array: xr.DataArray) -> xr.DataArray:
     for name in scanned(array):
         if name not in array.coords or not array.sizes[name]:
             raise ValueError(f"the {name} axis has no values; select a range that the grid covers")
-        if not (np.diff(array[name].values) > 0).all():
+        if not (np.diff(array.coords.variables[name].values) > 0).all():
             raise ValueError(
                 f"the values of {name} do not increase; use .sortby({name!r}).drop_duplicates({name!r})"
             )
     return array
+
+
+def _with_true_density(array: xr.DataArray) -> xr.DataArray:
+    """Derive Ωk or ΩΛ afresh, since ``concat`` and ``assign_coords`` can leave a stale one."""
+    coords = array.coords.variables
+    if not has_derived_density(array) or coords["omega_m"].dims not in ((), ("omega_m",)):
+        return array
+    free, derived = curvature_roles(array)
+    parents = [coords[name].to_base_variable() for name in ("omega_m", free)]
+    true, stated = derived_density(*parents), coords[derived]
+    if derived in array.dims or (set(true.dims) == set(stated.dims) and (true.chunks or stated.chunks)):
+        return array
+    if set(true.dims) == set(stated.dims) and (abs(true - stated.to_base_variable()) < 1e-9).all():
+        return array
+    return array.assign_coords({derived: (true.dims, true.data, stated.attrs)})
+
+
+def _require_whole(cube: xr.DataArray) -> None:
+    """Refuse a cube that plain xarray has left without a coordinate that its meaning depends on."""
+    listed, fixed = (str(cube.attrs.get(key, "")).split() for key in ("parameters", "fixed"))
+    lost = [name for name in listed if name not in cube.coords and name not in cube.dims and name not in fixed]
+    if set(listed) >= {"omega_lambda", "omega_k"} and not {"omega_lambda", "omega_k"} <= set(lost):
+        lost = [name for name in lost if name not in ("omega_lambda", "omega_k")]  # one follows from the other
+    if lost:
+        raise ValueError(
+            f"the cube has lost its coordinate {lost[0]}, as happens when cubes with different values of it are "
+            f"added, which has no meaning. If it does hold one value, say so with .assign_coords({lost[0]}=...); to "
+            "maximise over an axis, use cubelike.profile"
+        )
+    for name in str(cube.attrs.get("prior_coords", "")).split():
+        if name not in cube.coords and name.removeprefix("prior_") in (*cube.dims, "cut"):
+            raise ValueError(
+                f"the cube has lost its coordinate {name}, which holds its model's prior; keep it, or delete "
+                "attrs['prior_coords'] to use a prior that is uniform over the zoomed grid"
+            )
+
+
+def nan_is_mask(cube: xr.DataArray) -> bool:
+    """Say whether NaN in a log-likelihood can only be a mask, since its axes are those that it was computed on.
+
+    On other axes it may be what ``interp`` or ``reindex`` left where the likelihood is unknown.
+    """
+    if "nodes" in cube.attrs:
+        return {nodes_checksum(cube, name) for name in scanned(cube)} <= set(cube.attrs["nodes"].split())
+    return "parameters" not in cube.attrs and all(cube[name].attrs for name in scanned(cube))
 
 
 def axes_of(array: xr.DataArray) -> tuple[str, ...]:
@@ -59,24 +121,35 @@ def axes_of(array: xr.DataArray) -> tuple[str, ...]:
 
 def parameter_dims(array: xr.DataArray) -> list[Hashable]:
     """Name the dimensions along which some parameter changes."""
-    used = {dim for name in PARAMETERS if name in array.coords for dim in array[name].dims}
-    return [dim for dim in array.dims if dim in used or dim in PARAMETERS]
+    names, coords = parameters_of(array), array.coords.variables
+    used = {dim for name in names if name in coords for dim in coords[name].dims}
+    return [dim for dim in array.dims if dim in used or dim in names]
 
 
 def varying(array: xr.DataArray) -> tuple[str, ...]:
     """Name the axes, then the derived parameter if it changes along them."""
-    axes = axes_of(array)
-    derived = (name for name in PARAMETERS if name in array.coords and name not in axes)
-    return (*axes, *(name for name in derived if array[name].size > 1))
+    axes, coords = axes_of(array), array.coords.variables
+    return (*axes, *(name for name in parameters_of(array) if name not in (*axes, *array.dims) and coords[name].size > 1))
 
 
 def require_varying(array: xr.DataArray, names: Iterable[str]) -> None:
     """Refuse a name that is repeated, fixed, integrated out or no parameter at all."""
-    names, known = list(names), varying(array)
+    require_among(array, names, varying(array))
+
+
+def require_among(source: xr.DataArray | xr.Dataset, names: Iterable[str], known: Sequence[str]) -> None:
+    names = list(names)
     for name in names:
         if name not in known:
-            fixed = name in PARAMETERS and name in array.coords
-            problem = f"is fixed at {float(array[name]):g}" if fixed else "is not a parameter here"
+            if name in parameters_of(source) and name in source.coords:
+                problem = f"is fixed at {source[name].item():g}"
+            elif name in _WOULD_DETERMINE:
+                problem = (
+                    f"is not determined here. It needs {_WOULD_DETERMINE[name]}; and it is reported by cubelike.fit, "
+                    "or if it is an axis of the grid"
+                )
+            else:
+                problem = "is not a parameter here"
             raise ValueError(f"{name!r} {problem}; those that vary are: {', '.join(known) or 'none'}")
         if names.count(name) > 1:
             raise ValueError(f"{name!r} is named twice; name each parameter once")
@@ -102,9 +175,9 @@ def coords_over(array: xr.DataArray, dims: Iterable[Hashable]) -> dict[Hashable,
     """Pick the coordinates that still mean something when only `dims` are left."""
     dims = set(dims)
     return {
-        name: coord.variable
-        for name, coord in array.coords.items()
-        if dims.issuperset(coord.dims) and not str(name).startswith("prior_")
+        name: coord
+        for name, coord in array.coords.variables.items()
+        if dims.issuperset(coord.dims) and not str(name).startswith("prior_") and "loadings" not in coord.attrs
     }
 
 
@@ -113,44 +186,15 @@ def named(long_name: str) -> dict[str, str]:
     return {"long_name": long_name, "units": "1"}
 
 
-def parameter_attrs(name: str) -> dict[str, str]:
-    """Return the CF attributes of a parameter."""
-    return named(LONG_NAMES[name])
-
-
 def provenance(source: xr.DataArray | xr.Dataset, long_name: str | None = None, **more: Any) -> dict:
     """Return the attributes of a result: those of its source, under its own name."""
-    attrs = {key: value for key, value in source.attrs.items() if key not in ("long_name", "units")}
+    own = ("long_name", "units", "quantity", "prior_coords")
+    attrs = {key: value for key, value in source.attrs.items() if key not in own}
     return attrs | more | (named(long_name) if long_name else {})
-
-
-@dataclass(frozen=True)
-class _Origin:
-    token: str
-    parts: Any
-
-    def __deepcopy__(self, memo: dict) -> "_Origin":
-        return self
-
-
-def remember(array: xr.DataArray, parts: Any) -> xr.DataArray:
-    """Note what an array was built from, so that a reduction can work from those smaller parts."""
-    array.encoding["origin"] = _Origin(_fingerprint(array), parts)
-    return array
-
-
-def recall(array: xr.DataArray) -> Any:
-    """Return what `remember` noted, or None if the array has been changed since."""
-    origin = array.encoding.get("origin")
-    return origin.parts if origin and origin.token == _fingerprint(array) else None
-
-
-def _fingerprint(array: xr.DataArray) -> str:
-    return tokenize(array.data, array.dims, [index.values for index in array.indexes.values()])
 
 
 def _require_array(array: object, kind: str, maker: str) -> None:
     if not isinstance(array, xr.DataArray):
         raise ValueError(f"expected a {kind}, as {maker} returns, but got a {type(array).__name__}")
-    if array.name == "p_value":
+    if quantity_of(array) == P_VALUE:
         raise ValueError(f"these are p-values, not a {kind}; use cubelike.confidence_region")

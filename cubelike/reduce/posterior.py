@@ -9,9 +9,10 @@ import numpy as np
 import xarray as xr
 from dask.graph_manipulation import bind
 
+from cubelike.arrays import Floats
 from cubelike.reduce import layout
 from cubelike.reduce.derived import change_variables, parents
-from cubelike.reduce.prior import Factors, factors_for
+from cubelike.reduce.prior import Factors, Prior, factors_for, with_supports
 from cubelike.reduce.stream import Sums, View, aligned, extract, sweep
 
 _HOLD_UP_TO = 2**24  # values of a lazy cube that may wait in memory for their normalisation
@@ -20,7 +21,7 @@ _REFIT = "state the prior as a cubelike.Model, with where= for a mask, and use c
 
 
 def posterior(
-    cube: xr.DataArray, prior: xr.DataArray | None = None, *, keep: str | Sequence[str] | None = None
+    cube: xr.DataArray, prior: Prior = None, *, keep: str | Sequence[str] | None = None
 ) -> xr.DataArray:
     """Turn a log-likelihood into a posterior density, L π / ∫ L π, for each statistic.
 
@@ -29,8 +30,8 @@ def posterior(
     cube
         A log-likelihood on a grid.
     prior
-        A density on the same grid. By default the model's prior on a cube that `fit` chose, and
-        otherwise uniform.
+        A density on the same grid, or a mapping of the shapes that `prior` takes. By default the model's
+        prior on a cube that `fit` chose, and otherwise uniform.
     keep
         Return only the marginal over these parameters, reduced chunk by chunk in one pass.
 
@@ -57,38 +58,20 @@ def posterior(
     if cube.chunks and cube.size > _HOLD_UP_TO:
         values = bind(values, log_total)  # a second pass, after the first
     arrays = [values, log_total, *(aligned(factor, cube.dims) for factor in factors.arrays)]
-    if not isinstance(log_total, da.Array):
-        return labelled_density(_density(*arrays), cube, cube.dims, factors)
-    density = da.core.elemwise(_density, *arrays, dtype=float)
-    return layout.remember(labelled_density(density, cube, cube.dims, factors), (cube, factors))
+    is_lazy = isinstance(log_total, da.Array)
+    density = da.core.elemwise(_density, *arrays, dtype=float) if is_lazy else _density(*arrays)
+    # What a fit records for each cell holds for the posterior too: the linear parameters, and the model's prior.
+    kept = (layout.CONDITIONAL_MEDIAN, *[layout.PRIOR_FACTOR] * (prior is None))
+    records = {name: each for name, each in cube.coords.variables.items() if each.attrs.get("role") in kept}
+    return labelled_density(density, cube, cube.dims, factors).assign_coords(records)
 
 
-def marginal(post: xr.DataArray, *keep: str) -> xr.DataArray:
-    """Integrate a density over every axis but those named.
-
-    Parameters
-    ----------
-    post
-        A posterior or a prior. It is renormalised, and NaN counts as zero.
-    *keep
-        Scanned parameters, or the derived one (``omega_k`` or ``omega_lambda``), which gets an even axis
-        of its own.
-
-    Returns
-    -------
-    xarray.DataArray
-        Lazy if `post` is, unless a parameter is derived from two axes.
-
-    Examples
-    --------
-    >>> import cubelike as cl
-    >>> marginal(cl.prior(cl.grid(omega_m=(0, 1, 3), w=(-2, 0, 5))), "w").values.tolist()
-    [0.5, 0.5, 0.5, 0.5, 0.5]
-    """
-    return _marginal(*source_of(post), keep)
+def marginal_on_grid(post: xr.DataArray, *keep: str) -> xr.DataArray:
+    """Integrate a density over every axis but those named."""
+    return _marginal(layout.as_density(post), None, keep)
 
 
-def evidence(cube: xr.DataArray, prior: xr.DataArray | None = None) -> xr.DataArray:
+def evidence(cube: xr.DataArray, prior: Prior = None) -> xr.DataArray:
     """Return ln Z = ln ∫ L π for each statistic.
 
     The prior is normalised over the cube's extent, impossible cells included; on a cube that `fit` chose,
@@ -124,14 +107,7 @@ def evidence(cube: xr.DataArray, prior: xr.DataArray | None = None) -> xr.DataAr
     return xr.DataArray(values, layout.coords_over(cube, dims), dims, "log_evidence", attrs)
 
 
-def source_of(post: xr.DataArray) -> tuple[xr.DataArray, Factors | None]:
-    """Return the cube and prior behind an unchanged lazy posterior, to save a pass; or else the density."""
-    density = layout.as_density(post)
-    source = layout.recall(post)
-    return (source[0].assign_attrs(post.attrs), source[1]) if isinstance(source, tuple) else (density, None)
-
-
-def log_evidence(sums: Sums, n_axes: int, factors: Factors) -> layout.Floats:
+def log_evidence(sums: Sums, n_axes: int, factors: Factors) -> Floats:
     """Finish a sweep as ln Z. It is NaN if it depends on what lies beyond a zoomed grid."""
     if not np.all(sums.prior_weight > 0):
         raise ValueError("the prior is zero all over the grid; widen one of them")
@@ -154,10 +130,10 @@ def labelled_density(
 ) -> xr.DataArray:
     """Label a density that was reduced from `source`, a cube with its prior or else another density."""
     name = "prior" if source.name == "prior" else "posterior"
-    attrs = layout.provenance(
-        source, f"{name} density", **({"prior": factors.description} if factors else {})
-    )
-    return xr.DataArray(values, layout.coords_over(source, dims), tuple(dims), name, attrs)
+    attrs, coords = layout.provenance(source, f"{name} density", quantity=layout.DENSITY), layout.coords_over(source, dims)
+    if factors:
+        attrs["prior"], coords = factors.description, with_supports(coords, factors.supports)
+    return xr.DataArray(values, coords, tuple(dims), name, attrs)
 
 
 def _marginal(source: xr.DataArray, factors: Factors | None, keep: Sequence[str]) -> xr.DataArray:
@@ -171,7 +147,7 @@ def _marginal(source: xr.DataArray, factors: Factors | None, keep: Sequence[str]
     return change_variables(labelled_density(values, source, dims, factors), keep).transpose(..., *keep)
 
 
-def _known_evidence(sums: Sums, n_axes: int, factors: Factors) -> layout.Floats:
+def _known_evidence(sums: Sums, n_axes: int, factors: Factors) -> Floats:
     values = log_evidence(sums, n_axes, factors)
     if np.isnan(values).any():
         raise ValueError(
@@ -181,14 +157,14 @@ def _known_evidence(sums: Sums, n_axes: int, factors: Factors) -> layout.Floats:
     return values
 
 
-def _log_total(sums: Sums) -> layout.Floats:
+def _log_total(sums: Sums) -> Floats:
     sums.require_weight()
     return sums.log_scale + np.log(sums.total)
 
 
 def _density(
-    log_likelihood: layout.Floats, log_total: layout.Floats, *factors: layout.Floats
-) -> layout.Floats:
+    log_likelihood: Floats, log_total: Floats, *factors: Floats
+) -> Floats:
     with np.errstate(divide="ignore"):
         log_prior = sum(np.log(factor) for factor in factors)
     return np.fmax(np.exp(log_likelihood - log_total + log_prior), 0)  # fmax turns a masked cell into 0

@@ -1,15 +1,18 @@
 """Priors on a grid, kept as small factors so that a reduction never builds the whole prior."""
 
 import math
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import xarray as xr
+from dask.base import tokenize
 
-from cubelike.cube.parameters import DECIMALS, PARAMETERS, as_grid
+from cubelike.arrays import Floats
+from cubelike.cube.axes import parameters_of, scanned
+from cubelike.parameters import DECIMALS
 from cubelike.reduce import layout
 from cubelike.reduce.shapes import Uniform, as_shape
 from cubelike.reduce.stream import aligned, as_weight, total_weight
@@ -17,6 +20,9 @@ from cubelike.version import FORMAT_VERSION, __version__
 
 CUT = "cut"
 _LAZY_ABOVE = 2**22  # cells
+
+Prior = xr.DataArray | Mapping[str, Any] | None
+"""A density on the grid; or the keywords of `prior`, which spares making it."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,8 @@ class Factors:
     """Where such a prior goes on beyond the grid: an axis's number, and 0 or -1 for its end."""
     stranded: bool = False
     """Known only on a grid that shows part of a model's range, so that no evidence follows from it."""
+    supports: Mapping[str, Any] = field(default_factory=dict)
+    """The bounds of the prior on each axis that has any. They may lie between nodes."""
 
 
 def prior(grid: xr.Dataset | xr.DataArray, **shapes: Any) -> xr.DataArray:
@@ -73,32 +81,53 @@ def prior(grid: xr.Dataset | xr.DataArray, **shapes: Any) -> xr.DataArray:
         ones = da.ones(frame.shape, chunks=da.core.normalize_chunks(chunks, frame.shape, 2**23, float))
     else:
         ones = np.ones(frame.shape)
-    versions = {"cubelike_version": __version__, "format_version": FORMAT_VERSION}
-    attrs = layout.provenance(frame, "prior density", prior=factors.description, **versions)
-    coords = layout.coords_over(frame, frame.dims)
+    attrs = {"quantity": layout.DENSITY, "prior": factors.description, "parameters": " ".join(parameters_of(frame))}
+    attrs |= {**layout.named("prior density"), "cubelike_version": __version__, "format_version": FORMAT_VERSION}
+    coords = with_supports(layout.coords_over(frame, frame.dims), factors.supports)
     density = xr.DataArray(math.prod(arrays, start=ones) / total, coords, frame.dims, "prior", attrs)
-    return layout.remember(density, factors)
+    # xarray keeps attributes through masks and products. The checksum says whether these still hold.
+    share = {"share_of_model": float(total)} if factors.whole else {}
+    return density.assign_attrs(checksum=_checksum(density), **share)
 
 
-def factors_for(cube: xr.DataArray, given: xr.DataArray | None) -> Factors:
+def _checksum(density: xr.DataArray) -> str:
+    return tokenize(density.data, density.dims, [index.values for index in density.indexes.values()])
+
+
+def with_supports(coords: dict[Hashable, xr.Variable], supports: Mapping[str, Any]) -> dict[Hashable, xr.Variable]:
+    """Note on each axis the bounds of its prior, beyond which no interval or draw may reach."""
+    marked = {name: coord.copy(deep=False) for name, coord in coords.items()}
+    for name, coord in marked.items():
+        coord.attrs = {key: value for key, value in coord.attrs.items() if key != "support"}
+        if name in supports:
+            coord.attrs["support"] = np.array(supports[str(name)], float)
+    return marked
+
+
+def factors_for(cube: xr.DataArray, given: Prior) -> Factors:
     """Return the prior to use with a cube: the one given, its model's, or else a uniform one."""
     own = _shaped(cube, {})
-    factors = own if given is None else _given(cube, given)
+    if isinstance(given, Mapping):
+        layout.require_varying(cube, given)
+    factors = own if given is None else _shaped(cube, given) if isinstance(given, Mapping) else _given(cube, given)
     return factors if factors.whole else replace(factors, open_ends=(), stranded=bool(own.open_ends))
 
 
 def _given(cube: xr.DataArray, given: xr.DataArray) -> Factors:
-    if not isinstance(given, xr.DataArray) or given.name == "log_likelihood":
+    if not isinstance(given, xr.DataArray) or layout.quantity_of(given) == layout.LOG_LIKELIHOOD:
         kind = "log-likelihood" if isinstance(given, xr.DataArray) else type(given).__name__
         raise ValueError(f"the prior is a {kind}; make one with cubelike.prior(cube, ...)")
     array = _on_grid(given, cube)
-    if isinstance(known := layout.recall(given), Factors):
-        return known
-    basis = f", derived from ({given.attrs['prior']})" if "prior" in given.attrs else ""
-    return Factors([array], f"an array over the grid{basis}")
+    supports = {name: given[name].attrs["support"] for name in parameters_of(given) if "support" in given[name].attrs}
+    if given.attrs.get("checksum") != _checksum(given):
+        basis = f", derived from ({given.attrs['prior']})" if "prior" in given.attrs else ""
+        return Factors([array], f"an array over the grid{basis}", supports=supports)
+    share = given.attrs.get("share_of_model")
+    arrays = [array] if share is None else [array, xr.Variable((), share)]
+    return Factors(arrays, given.attrs["prior"], share is not None, _open_ends(cube, supports), supports=supports)
 
 
-def axis_factor(shape: Uniform, nodes: layout.Floats) -> layout.Floats:
+def axis_factor(shape: Uniform, nodes: Floats) -> Floats:
     """Evaluate a shape along an axis, which may run either way."""
     edges = layout.cell_edges(nodes)
     return shape.on_cells(nodes, np.minimum(edges[:-1], edges[1:]), np.maximum(edges[:-1], edges[1:]))
@@ -106,21 +135,23 @@ def axis_factor(shape: Uniform, nodes: layout.Floats) -> layout.Floats:
 
 def recorded(name: str, array: xr.Variable, words: str, **attrs: Any) -> dict[str, xr.Variable]:
     """Make the coordinate in which a cube records one factor of its model's prior: an axis's, or the cut."""
-    attrs |= {"long_name": "factor of the model's prior", "units": "1", "description": words}
+    attrs |= {"long_name": "factor of the model's prior", "units": "1", "role": layout.PRIOR_FACTOR, "description": words}
     return {f"prior_{name}": xr.Variable(array.dims, array.data, attrs | {"n_axes": array.ndim})}
 
 
 def _frame(grid: xr.Dataset | xr.DataArray) -> xr.DataArray:
     """Make an array that has the grid's axes and coordinates, and takes no memory."""
-    if not isinstance(grid, xr.DataArray):
+    if not isinstance(grid, xr.DataArray) and "parameters" not in getattr(grid, "attrs", ()):
+        from cubelike.cube.grids import as_grid  # which brings in the kernels
+
         grid = as_grid(grid)
-    nothing = np.broadcast_to(0.0, tuple(grid.sizes.values()))
-    frame = layout.on_axes(xr.DataArray(nothing, grid.coords, tuple(grid.sizes)))
-    frame = frame.isel({dim: 0 for dim in frame.dims if dim not in PARAMETERS}, drop=True)
+    nothing, names = np.broadcast_to(0.0, tuple(grid.sizes.values())), " ".join(parameters_of(grid))
+    frame = layout.on_axes(xr.DataArray(nothing, grid.coords, tuple(grid.sizes), attrs={"parameters": names}))
+    frame = frame.isel({dim: 0 for dim in frame.dims if dim not in scanned(frame)}, drop=True)
     return frame.drop_vars("statistic", errors="ignore").transpose(*layout.axes_of(frame))
 
 
-def _shaped(cube: xr.DataArray, shapes: dict[str, Any]) -> Factors:
+def _shaped(cube: xr.DataArray, shapes: Mapping[str, Any]) -> Factors:
     """Build the factors of the given shapes, over whatever prior the cube records."""
     axes = layout.axes_of(cube)
     records = {
@@ -148,11 +179,22 @@ def _shaped(cube: xr.DataArray, shapes: dict[str, Any]) -> Factors:
             shape = as_shape(name, shapes.get(name, "uniform"), extent, limits)
             arrays += [_evaluated(shape, cube, name)] if name in shapes else []
             words.append(f"{name} {shape}")
-            supports |= {name: (shape.low, shape.high)} if name in supports else {}
-    return Factors(arrays, ", ".join(words) or "no free parameter", whole, _open_ends(cube, supports))
+            if name in shapes or name in supports:
+                supports |= _support(cube, name, shape, supports)
+    description = ", ".join(words) or "no free parameter"
+    return Factors(arrays, description, whole, _open_ends(cube, supports) if records else (), supports=supports)
 
 
-def _open_ends(cube: xr.DataArray, supports: dict[str, Any]) -> list[tuple[int, int]]:
+def _support(cube: xr.DataArray, name: str, shape: Uniform, known: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn a shape's bounds into those of the axis that it acts on, if it acts on just one."""
+    if name in cube.dims or cube[name].ndim > 1:
+        return {name: (shape.low, shape.high)}
+    axis = str(cube[name].dims[0])
+    total, (low, high) = cube[name].values[0] + cube[axis].values[0], known.get(axis, (-np.inf, np.inf))
+    return {axis: (max(low, total - shape.high), min(high, total - shape.low))}
+
+
+def _open_ends(cube: xr.DataArray, supports: Mapping[str, Any]) -> list[tuple[int, int]]:
     return [
         (axis, end)
         for axis, name in enumerate(layout.axes_of(cube))
@@ -174,7 +216,7 @@ def _evaluated(shape: Uniform, cube: xr.DataArray, name: str) -> xr.Variable:
         return xr.Variable(values.dims, axis_factor(shape, values.values))
     steps = [xr.Variable(dim, np.gradient(cube[dim].values)) for dim in values.dims]
 
-    def on_cells(x: layout.Floats, first_step: layout.Floats, second_step: layout.Floats) -> layout.Floats:
+    def on_cells(x: Floats, first_step: Floats, second_step: Floats) -> Floats:
         reach = np.maximum(first_step, second_step) / 2
         return shape.on_cells(x, x - reach, x + reach)
 
@@ -184,7 +226,7 @@ def _evaluated(shape: Uniform, cube: xr.DataArray, name: str) -> xr.Variable:
 def _on_grid(given: xr.DataArray, cube: xr.DataArray) -> xr.Variable:
     """Check that an array lies on the cube's grid, and return its values as weights."""
     given = given.squeeze([dim for dim in given.dims if given.sizes[dim] == 1 and dim not in cube.dims])
-    fixed = [name for name in PARAMETERS if name in given.coords and not given[name].ndim]
+    fixed = [name for name in parameters_of(given) if name in given.coords and not given[name].ndim]
     for name in (*given.dims, *fixed):
         if name not in cube.coords or not given[name].variable.equals(cube[name].variable):
             raise ValueError(

@@ -1,31 +1,39 @@
-"""Random draws from a posterior, for tools that work on samples."""
+"""Random draws from a posterior, for derived quantities and for tools that work on samples."""
 
+import itertools
 import math
+from dataclasses import dataclass
 from numbers import Integral
 
 import dask
 import numpy as np
 import xarray as xr
 
-from cubelike.reduce import layout
+from cubelike.arrays import Flags, Floats
+from cubelike.cube.axes import parameter_attrs
+from cubelike.reduce import conditional, layout
 from cubelike.reduce.derived import parents
-from cubelike.reduce.layout import Floats
-from cubelike.reduce.stream import as_weight
+from cubelike.reduce.draws import NEAR_CUT, is_draws
+from cubelike.reduce.prior import CUT
+from cubelike.reduce.stream import as_weight, require_reducible
 
 MAX_DRAWS = 10**8
-_WHOLE_UP_TO = 2**24  # values of a posterior that are drawn from as a single chunk
+USUAL_DRAWS = 100_000
+"""Enough that Monte Carlo noise moves a bound by about 0.25% of a 68.3% interval's width."""
+
+_WHOLE_UP_TO = 2**25  # values of a posterior that are drawn from as a single chunk
 
 
-def to_samples(post: xr.DataArray, n: int, *, seed: int | None = None) -> xr.Dataset:
-    """Draw independent, equally weighted samples from a posterior.
+def to_samples(post: xr.DataArray | xr.Dataset, n: int, *, seed: int | None = None) -> xr.Dataset:
+    """Draw equally weighted samples from a posterior.
 
-    Each draw picks a cell by its probability, then a point uniformly inside it. A large lazy posterior
-    is read chunk by chunk.
+    Each draw picks a cell by its probability, then a point inside it, never beyond the prior's bounds or cuts.
+    A large lazy posterior is read chunk by chunk.
 
     Parameters
     ----------
     post
-        A posterior or a marginal.
+        A posterior or a marginal; or draws, which are resampled.
     n
         The number of draws for each statistic.
     seed
@@ -35,7 +43,7 @@ def to_samples(post: xr.DataArray, n: int, *, seed: int | None = None) -> xr.Dat
     -------
     xarray.Dataset
         A variable for each parameter that varies, over ``statistic``, ``chain`` (of length 1) and
-        ``draw``, as ArviZ lays them out.
+        ``draw``, as ArviZ lays them out. From the result of `fit` they include the linear parameters.
 
     Examples
     --------
@@ -44,62 +52,157 @@ def to_samples(post: xr.DataArray, n: int, *, seed: int | None = None) -> xr.Dat
     >>> list(draws), dict(draws.sizes)
     (['omega_m', 'omega_lambda'], {'chain': 1, 'draw': 100})
     """
-    post = layout.as_density(post)
-    axes = layout.axes_of(post)
     if not isinstance(n, Integral) or not 1 <= n <= MAX_DRAWS:
         raise ValueError(f"n is {n!r}; it must be a whole number of draws from 1 to {MAX_DRAWS:,}")
-    if not axes:
-        raise ValueError("no parameter varies in this posterior, so there is nothing to draw")
-    post = post.compute() if post.size <= _WHOLE_UP_TO else post
-    dims, shape = post.dims[: -len(axes)], post.shape[: -len(axes)]
     generator = np.random.default_rng(seed)
-    draws = np.reshape([_draw(post[index], n, generator) for index in np.ndindex(shape)], (*shape, 1, n, -1))
-    values = dict(zip(axes, np.moveaxis(draws, -1, 0), strict=True))
-    for name in layout.varying(post)[len(axes) :]:
-        corner = dict.fromkeys(parents(post, name), 0)
-        total = float(post[name][corner]) + sum(float(post[axis][0]) for axis in corner)
-        values[name] = total - sum(values[axis] for axis in corner)
-    variables = {
-        name: ((*dims, "chain", "draw"), own, layout.parameter_attrs(name)) for name, own in values.items()
-    }
-    coords = layout.coords_over(post, dims) | {"chain": [0], "draw": np.arange(n)}
-    return xr.Dataset(variables, coords, layout.provenance(post))
+    if is_draws(post):
+        chosen = generator.choice(post.sizes["draw"], n, replace=n > post.sizes["draw"])
+        return xr.Dataset.isel(post, draw=chosen).assign_coords(draw=np.arange(n))  # type: ignore[arg-type]
+    density = layout.as_density(post)  # type: ignore[arg-type]
+    axes, linear = layout.axes_of(density), conditional.names_in(density)
+    if not axes and not linear:
+        raise ValueError("no parameter varies in this posterior, so there is nothing to draw")
+    density = density.compute() if density.size <= _WHOLE_UP_TO or linear else density
+    dims, shape = density.dims[: density.ndim - len(axes)], density.shape[: density.ndim - len(axes)]
+    parts = [_draw(density[index], n, generator) for index in np.ndindex(shape)]
+    values = {name: np.reshape([part[name] for part in parts], (*shape, 1, n)) for name in parts[0]}
+    attrs = {name: parameter_attrs(density, name) | {"support": _bounds(density[name])} for name in axes}
+    for name in layout.varying(density)[len(axes) :]:
+        corner = dict.fromkeys(parents(density, name), 0)
+        total = float(density[name][corner]) + sum(float(density[axis][0]) for axis in corner)
+        values[name], attrs[name] = total - sum(values[axis] for axis in corner), parameter_attrs(density, name)
+        attrs[name]["derived_from"] = f"{total:g} - {' - '.join(corner)}"
+        if len(corner) == 1:
+            attrs[name]["support"] = total - attrs[next(iter(corner))]["support"][::-1]
+    attrs |= {name: conditional.attrs_of(density, name) for name in linear}
+    dims = (*dims, "chain", "draw")
+    coords = layout.coords_over(density, dims) | {"chain": [0], "draw": np.arange(n)}
+    coords |= {NEAR_CUT: (dims, values[NEAR_CUT], {"role": layout.PRIOR_FACTOR})} if values[NEAR_CUT].any() else {}
+    return xr.Dataset({name: (dims, values[name], attrs[name]) for name in attrs}, coords, layout.provenance(density))
 
 
-def _draw(density: xr.DataArray, n: int, generator: np.random.Generator) -> Floats:
+def _bounds(axis: xr.DataArray) -> Floats:
+    return np.clip(axis.attrs.get("support", (-np.inf, np.inf)), axis.values[0], axis.values[-1])
+
+
+@dataclass(frozen=True)
+class _Box:
+    """Some cells of a grid: for each axis the nodes, the edges of their cells, and the prior's bounds."""
+
+    nodes: list[Floats]
+    edges: list[Floats]
+    bounds: list[Floats]
+
+    def mass(self, density: Floats) -> Floats:
+        return as_weight(density, "posterior") * math.prod(np.ix_(*map(np.diff, self.edges)))
+
+    def draw(self, density: Floats, inside: Flags | None, n: int, generator: np.random.Generator) -> tuple:
+        """Return cells, offsets from their nodes over (axis, draw), and which draws lie beside a cut."""
+        running = _shares(self.mass(density).ravel()).cumsum()
+        # One draw from each nth of the probability has less noise than n independent ones.
+        chosen = np.searchsorted(running, (np.arange(n) + generator.random(n)) / n * running[-1], "right")
+        cells = list(np.unravel_index(generator.permutation(chosen.clip(0, len(running) - 1)), density.shape or 1))
+        density, offsets = as_weight(density, "posterior"), np.zeros((len(self.nodes), n))
+        for axis, (nodes, edges, at) in enumerate(zip(self.nodes, self.edges, cells, strict=False)):
+            low, high = (edges.clip(*self.bounds[axis]).take(at + side) for side in (0, 1))
+            # An even spread within the cells would widen the posterior. Half the density's slope undoes that.
+            tilt = conditional.slope(density, nodes, cells, axis) / density[tuple(cells)] * (high - low) / 4
+            tilt, share = np.clip(tilt, -1, 1), generator.random(n)
+            share = 2 * share / (1 - tilt + np.sqrt((1 - tilt) ** 2 + 4 * tilt * share) + 1e-300)
+            offsets[axis] = low + share * (high - low) - nodes.take(at)
+        allowed = density > 0 if inside is None else (density > 0) & inside
+        if allowed.all():
+            return cells[: len(self.nodes)], offsets, np.zeros(n, bool)
+        return self._kept_within(self._with_bounds_allowed(allowed), np.array(cells), offsets)
+
+    def _with_bounds_allowed(self, allowed: Flags) -> Flags:
+        """Nodes beyond a known bound need not keep draws away, since their cells are already clipped to it."""
+        for axis, (edges, (low, high)) in enumerate(zip(self.edges, self.bounds, strict=True)):
+            within = np.flatnonzero((edges[1:] > low + 1e-12) & (edges[:-1] < high - 1e-12))
+            allowed = allowed.take(np.arange(len(edges) - 1).clip(within[0], within[-1]), axis)
+        return allowed
+
+    def _kept_within(self, allowed: Flags, cells: np.ndarray, offsets: Floats) -> tuple:
+        """A cut lies somewhere between an allowed node and its neighbour, so draws stay among allowed nodes.
+
+        One that does not is mirrored in its node; or else it is moved to the nearest allowed node.
+        """
+        last = np.array(allowed.shape)[:, None] - 1
+
+        def corners(which: np.ndarray) -> np.ndarray:
+            """The nodes around each draw, over (corner, axis, draw)."""
+            steps = np.array(list(itertools.product((0, 1), repeat=len(cells))))[..., None]
+            return np.clip(cells[:, which] + steps * np.sign(offsets[:, which]).astype(int), 0, last)
+
+        def outside(which: np.ndarray) -> np.ndarray:
+            return which[~allowed[tuple(corners(which).swapaxes(0, 1))].all(0)]
+
+        beside = np.zeros(offsets.shape[1], bool)
+        beside[stray := outside(np.arange(offsets.shape[1]))] = True
+        for axes in sorted(itertools.product((1, -1), repeat=len(cells)), key=sum, reverse=True)[1:]:
+            offsets[:, stray] *= np.array(axes)[:, None]
+            points = np.array([nodes[at] for nodes, at in zip(self.nodes, cells[:, stray], strict=True)]) + offsets[:, stray]
+            ends = np.array(self.bounds)
+            failed = np.union1d(outside(stray), stray[((points < ends[:, :1]) | (points > ends[:, 1:])).any(0)])
+            offsets[:, failed] *= np.array(axes)[:, None]
+            stray = failed
+        steps = np.array(sorted(itertools.product((0, 1, -1), repeat=len(cells)), key=np.count_nonzero))
+        around = np.clip(cells[:, stray] + steps[..., None], 0, last)
+        nearest = allowed[tuple(around.swapaxes(0, 1))].argmax(0)
+        cells[:, stray], offsets[:, stray] = around[nearest, :, np.arange(len(stray))].T, 0
+        return list(cells), offsets, beside
+
+    def points(self, cells: list[np.ndarray], offsets: Floats) -> Floats:
+        each = zip(self.nodes, self.bounds, cells, offsets, strict=True)
+        return np.reshape([np.clip(nodes[at] + offset, *ends) for nodes, ends, at, offset in each], offsets.shape)
+
+    def draw_points(self, density: Floats, n: int, generator: np.random.Generator) -> Floats:
+        return self.points(*self.draw(density, None, n, generator)[:2])
+
+
+def _draw(density: xr.DataArray, n: int, generator: np.random.Generator) -> dict[str, Floats]:
+    axes, nodes = list(map(str, density.dims)), [density[dim].values for dim in density.dims]
+    box = _Box(nodes, list(map(layout.cell_edges, nodes)), [_bounds(density[dim]) for dim in density.dims])
+    if density.chunks is not None:
+        return dict(zip(axes, _by_chunks(density, box, n, generator), strict=True)) | {NEAR_CUT: np.zeros(n)}
+    inside = None
+    if (cut := density.coords.variables.get(f"prior_{CUT}")) is not None:
+        inside = (cut > cut.attrs.get("inside", cut.max()) / 2).set_dims(density.sizes).values
+    cells, offsets, beside = box.draw(density.values, inside, n, generator)
+    points, near_cut = box.points(cells, offsets), np.zeros(n)
+    if beside.any():  # the layer is about half a cell thick
+        steps = [np.gradient(own)[at[beside]].mean() / (row.std() + 1e-300) for own, at, row in zip(nodes, cells, points, strict=True)]
+        near_cut = beside / (0.5 * max(steps))
+    return dict(zip(axes, points, strict=True)) | conditional.draw(density, cells, offsets, generator) | {NEAR_CUT: near_cut}
+
+
+def _by_chunks(density: xr.DataArray, whole: _Box, n: int, generator: np.random.Generator) -> Floats:
     """Share the draws among the chunks by their probability, then draw within each."""
-    edges = [layout.cell_edges(density[dim].values) for dim in density.dims]
-    if density.chunks is None:
-        return _draw_within(density.values, edges, n, generator)
-    blocks = density.data.to_delayed()
-    starts = [np.cumsum((0, *sizes)) for sizes in density.chunks]
-    boxes = [
-        (
-            blocks[index],
-            [edge[at[i] : at[i + 1] + 1] for edge, at, i in zip(edges, starts, index, strict=True)],
-        )
-        for index in np.ndindex(blocks.shape)
-    ]
-    masses = np.array(dask.compute(*(dask.delayed(_mass)(*box).sum() for box in boxes)))
-    counts = generator.multinomial(n, _shares(masses))
-    jobs = zip(boxes, counts, generator.spawn(len(boxes)), strict=True)
-    draws = dask.compute(*(dask.delayed(_draw_within)(*box, count, own) for box, count, own in jobs if count))
-    return generator.permutation(np.concatenate(draws))
-
-
-def _draw_within(density: Floats, edges: list[Floats], n: int, generator: np.random.Generator) -> Floats:
-    shares = _shares(_mass(density, edges).ravel())
-    cells = np.unravel_index(generator.choice(shares.size, n, p=shares), density.shape)
-    return np.stack(
-        [generator.uniform(edge[i], edge[i + 1]) for edge, i in zip(edges, cells, strict=True)], -1
-    )
-
-
-def _mass(density: Floats, edges: list[Floats]) -> Floats:
-    return as_weight(density, "posterior") * math.prod(np.ix_(*(np.diff(edge) for edge in edges)))
+    require_reducible(density.data)
+    blocks, starts = density.data.to_delayed(), [np.cumsum((0, *sizes)) for sizes in density.data.chunks]
+    boxes = []
+    for index in np.ndindex(blocks.shape):
+        spans = [(at[i], at[i + 1]) for at, i in zip(starts, index, strict=True)]
+        nodes = [own[start:stop] for own, (start, stop) in zip(whole.nodes, spans, strict=True)]
+        edges = [own[start : stop + 1] for own, (start, stop) in zip(whole.edges, spans, strict=True)]
+        boxes.append((_Box(nodes, edges, whole.bounds), blocks[index]))
+    masses = np.array(dask.compute(*(dask.delayed(box.mass)(block).sum() for box, block in boxes)))
+    jobs = zip(boxes, generator.multinomial(n, _shares(masses)), generator.spawn(len(boxes)), strict=True)
+    draws = dask.compute(*(dask.delayed(box.draw_points)(block, count, own) for (box, block), count, own in jobs if count))
+    return generator.permutation(np.hstack(draws), axis=1)
 
 
 def _shares(masses: Floats) -> Floats:
     if not masses.any():
         raise ValueError("the posterior is zero everywhere, so there is nothing to draw; loosen its mask")
     return masses / masses.sum()
+
+
+def as_draws(post: xr.DataArray | xr.Dataset, n: int = USUAL_DRAWS, seed: int = 0) -> xr.Dataset:
+    """Return draws as they are, or the same draws of a posterior every time."""
+    return post if isinstance(post, xr.Dataset) and is_draws(post) else to_samples(post, n, seed=seed)
+
+
+def needs_draws(post: xr.DataArray | xr.Dataset, names: tuple[str, ...]) -> bool:
+    """Say whether these parameters of a posterior can only be had from draws."""
+    return is_draws(post) or (isinstance(post, xr.DataArray) and not set(names).isdisjoint(conditional.names_in(post)))

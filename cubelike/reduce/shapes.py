@@ -1,4 +1,7 @@
-"""The shape of the prior on one parameter: uniform, logarithmic or a scipy.stats distribution."""
+"""The shape of the prior on one parameter: uniform, logarithmic or a scipy.stats distribution.
+
+The first two are not SciPy's own, because importing scipy.stats would take longer than most fits.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cubelike.reduce.layout import Floats
+from cubelike.arrays import Floats
 
 FORMS = '"uniform", "log", (low, high), (low, high, "log") or a frozen scipy.stats distribution'
 
@@ -25,6 +28,9 @@ class Uniform:
         """Evaluate the density at points within the bounds."""
         return np.full_like(x, 1 / (self.high - self.low))
 
+    def log_density(self, x: Floats) -> Floats:
+        return np.log(self.density(x))
+
     def mass(self, left: Floats, right: Floats) -> Floats:
         """Integrate the density between points within the bounds."""
         return (right - left) / (self.high - self.low)
@@ -32,6 +38,10 @@ class Uniform:
     def quantile(self, probability: Floats) -> Floats:
         """Invert the cumulative distribution."""
         return self.low + probability * (self.high - self.low)
+
+    def share_below(self, x: Floats) -> Floats:
+        """Evaluate the cumulative distribution."""
+        return self.mass(np.array(self.low), x)
 
     def scale(self, x: Floats) -> Floats | float:
         """Give the step beyond which the density at `x` no longer stands for its cell."""
@@ -89,6 +99,9 @@ class Distribution(Uniform):
 
     def density(self, x: Floats) -> Floats:
         return self.frozen.pdf(x) / self.inside
+
+    def log_density(self, x: Floats) -> Floats:
+        return self.frozen.logpdf(x) - np.log(self.inside)
 
     def mass(self, left: Floats, right: Floats) -> Floats:
         return self._between(left, right) / self.inside

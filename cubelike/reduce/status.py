@@ -1,12 +1,14 @@
 """Whether an interval is a clean measurement, or is shaped by the grid's edges or steps."""
 
+from collections.abc import Mapping
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
+from cubelike.arrays import Floats
 from cubelike.reduce import layout
-from cubelike.reduce.curve import quantiles, refined, roughness
-from cubelike.reduce.layout import Floats
+from cubelike.reduce.curve import centres, equal_tails, quantiles, refined, roughness
 
 _MIN_CELLS = 3  # across the 68.3% interval: with fewer, its width is off by more than 1%
 _MAX_ROUGHNESS = 1.2  # beyond this the marginal is a comb, as when a thin ridge falls between nodes
@@ -14,16 +16,44 @@ _MAX_RIDGE_ROUGHNESS = 2.2  # σ is about half a step, below which a sum across 
 _MAX_SHIFT = 1.5  # of a ridge from one node of another axis to the next, in units of its own σ
 
 
-def status_of(unresolved: bool, cut: np.ndarray, disjoint: bool) -> str:
-    """Name the gravest fault of an interval. `cut` says whether it is cut below, and above."""
-    faults = {
-        "unresolved": unresolved,
-        "unconstrained": cut.all(),
-        "disjoint": disjoint,
-        "upper_limit": cut[0],
-        "lower_limit": cut[1],
+LIMIT_LEVEL = 0.95
+MEANINGS = {
+    "misfit": "chi2 is far too large, so the errors or the model are wrong, and the interval must not be quoted",
+    "unconverged": "the sampler did not converge; narrow the priors or fix a parameter",
+    "unresolved": "the grid is too coarse for the posterior; use more cells or a narrower range",
+    "unconstrained": "the grid or prior cuts the posterior on both sides, and so sets the interval",
+    "disjoint": "the interval spans separate modes; look at the figure",
+    "upper_limit": "the grid or prior cuts the posterior below, so only the upper end says anything",
+    "lower_limit": "the grid or prior cuts the posterior above, so only the lower end says anything",
+    "prior_dependent": "a bound or cut of the prior on another parameter moves this interval",
+    "undetermined": "this statistic does not measure the parameter",
+}
+"""Each status but ``ok``, gravest first."""
+
+
+def status_of(cut: Any = (False, False), **faults: Any) -> str:
+    """Name the gravest of the faults that are true. `cut` says whether an interval is cut below, and above."""
+    faults |= {"unconstrained": all(cut), "upper_limit": cut[0], "lower_limit": cut[1]}
+    return next((name for name in MEANINGS if faults.get(name)), "ok")
+
+
+def recorded_faults(attrs: Mapping[Any, Any], name: str, statistic: str | None) -> dict[str, bool]:
+    """What the likelihood or the fit has already found wrong. `statistic` is None if it is not known."""
+    misfits = str(attrs.get("misfit", "")).split()
+    return {
+        "misfit": statistic in misfits or (statistic is None and bool(misfits)),
+        "unconverged": "unconverged" in attrs,
+        "unresolved": name in str(attrs.get("unresolved", "")).split(),
     }
-    return next((name for name, found in faults.items() if found), "ok")
+
+
+def tolerated_shift(level: float) -> float:
+    """How far a cut may move a parameter, in σ for each σ that the cut moves.
+
+    It is how far a Gaussian's own bound moves it, when that is as near as `cut_ends` allows.
+    """
+    sigmas = NormalDist().inv_cdf((1 + level) / 2) + 1
+    return sigmas * NormalDist().pdf(sigmas)
 
 
 def too_coarse(nodes: Floats, values: Floats) -> bool:
@@ -34,7 +64,7 @@ def too_coarse(nodes: Floats, values: Floats) -> bool:
     if shares.max() < 0.1 * shares.sum():  # the interval spans at least six cells
         return False
     edges, _, mass = refined(nodes, values)
-    lower, _, upper = np.interp(quantiles(edges, mass, 0.683), nodes, np.arange(len(nodes)))
+    lower, _, upper = np.interp(quantiles(centres(edges), mass, equal_tails(0.683)), nodes, np.arange(len(nodes)))
     return upper - lower < _MIN_CELLS
 
 

@@ -16,12 +16,14 @@ import xarray as xr
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
-from cubelike.reduce.layout import Floats, cell_widths
+from cubelike.arrays import Floats
+from cubelike.reduce.layout import cell_widths, nan_is_mask
 from cubelike.reduce.plateau import Plateau, highest, merge_plateaus
 
 View = tuple[int, ...]
 """A marginal, as a number for each axis: 0 integrates it out, 1 keeps it, n sums its cells n at a time."""
 
+MAX_CHUNKS = 200_000
 _PIECE = 2**20  # values reduced at once: a whole block of a saved cube, whose temporaries still fit the cache
 _UNDERFLOW = -700.0  # exp is many times slower below this, where its result is 1e-304 of the peak
 
@@ -35,7 +37,7 @@ class Plan:
     views: Sequence[View]
     logarithmic: bool
     find_best: bool
-    check_signs: bool
+    nan_is_mask: bool
 
     def within(self, box: Sequence[slice]) -> "Plan":
         """Cut the widths and the factors to a box of cells."""
@@ -52,8 +54,6 @@ class Sums:
     marginals: dict[View, tuple[tuple[int, ...], Floats]]
     """The index at which each starts, and its values."""
     plateaus: list[Plateau] = field(default_factory=list)
-    like_density: bool = False
-    """No value is negative. Known only if the plan checks signs."""
 
     @property
     def total(self) -> Floats:
@@ -92,18 +92,24 @@ def sweep(
     widths = [cell_widths(array[name].values) for name in axes] if views else []
     arrays = [aligned(factor, array.dims) for factor in factors]
     lazy = [factor for factor in arrays if isinstance(factor, da.Array) or factor.size > _PIECE]
-    # Arithmetic, as in post * prior, drops the name that tells a density from a log-likelihood.
-    doubtful = logarithmic and array.name != "log_likelihood" and "cubelike_version" in array.attrs
-    plan = Plan(widths, arrays, views, logarithmic, find_best, doubtful)
+    plan = Plan(widths, arrays, views, logarithmic, find_best, logarithmic and nan_is_mask(array))
     if array.chunks is None and not any(isinstance(factor, da.Array) for factor in lazy):
-        return _no_density(_reduce_box(array.variable, (0,) * n_axes, plan))
+        return _reduce_box(array.variable, (0,) * n_axes, plan)
     small = [factor for factor in arrays if not any(factor is other for other in lazy)]
     values = array.data if array.chunks else array.chunk(dict.fromkeys(axes, "auto")).data
     values = values.rechunk(dict.fromkeys(range(array.ndim - n_axes), -1))
+    require_reducible(values)
     chunked = [_chunked_like(factor, values) for factor in lazy]
-    return dask.delayed(_no_density, pure=True)(
-        _reduce_chunks(values, n_axes, chunked, replace(plan, factors=small))
-    )
+    return _reduce_chunks(values, n_axes, chunked, replace(plan, factors=small))
+
+
+def require_reducible(values: da.Array) -> None:
+    """Refuse an array so large that the graph of its reduction alone would fill the memory."""
+    if values.npartitions > MAX_CHUNKS:
+        raise ValueError(
+            f"the cube's {values.size:.3g} values make {values.npartitions:,} chunks, and at most {MAX_CHUNKS:,} can "
+            "be reduced; use a coarser grid, or let cubelike.fit choose one"
+        )
 
 
 def computed(sums: Sums | Delayed) -> Sums:
@@ -137,6 +143,17 @@ def as_weight(values: Floats, kind: str) -> Floats:
     return values
 
 
+def without_nan(log_likelihood: Floats, is_mask: bool) -> Floats:
+    """Turn a mask into −inf, and refuse any other NaN."""
+    missing = np.isnan(log_likelihood)
+    if missing.any() and not is_mask:
+        raise ValueError(
+            "the log-likelihood holds NaN, as interp and reindex leave where it is unknown; compute the cube on the "
+            "grid that you want. If NaN is a mask of yours, use .fillna(-np.inf), or mask the prior"
+        )
+    return np.where(missing, -np.inf, log_likelihood)
+
+
 def total_weight(factors: Sequence[Any], widths: Sequence[Floats]) -> Any:
     """Integrate a product of factors over the axes, without spreading it over those that none spans."""
     product: Any = np.ones((1,) * len(widths))
@@ -147,15 +164,6 @@ def total_weight(factors: Sequence[Any], widths: Sequence[Floats]) -> Any:
         weighted = math.prod(spanning, start=width.reshape(-1, *(1,) * (-axis - 1)))
         pending.append(weighted.sum(axis, keepdims=True))
     return math.prod(pending, start=product)
-
-
-def _no_density(sums: Sums) -> Sums:
-    if sums.like_density:
-        raise ValueError(
-            "this array is not named log_likelihood and is nowhere negative, so it may be a density; say "
-            'which it is, with .rename("posterior") or .rename("log_likelihood")'
-        )
-    return sums
 
 
 def _chunked_like(factor: Any, values: da.Array) -> da.Array:
@@ -219,15 +227,14 @@ def _reduce_piece(values: Floats, start: tuple[int, ...], plan: Plan) -> Sums:
         log_scale = np.zeros(values.shape[: values.ndim - len(axes)] + (1,) * len(axes))
         return Sums(log_scale, log_scale, _marginals(values, start, plan))
     peak = values.max(axes, keepdims=True)
-    if np.isnan(peak).any():  # masked with xarray
-        values = np.where(np.isnan(values), -np.inf, values)
+    if np.isnan(peak).any():
+        values = without_nan(values, plan.nan_is_mask)
         peak = values.max(axes, keepdims=True)
     if (peak == np.inf).any():
         raise ValueError("the log-likelihood holds +inf; it must be finite, or -inf where impossible")
     plateaus = highest(values, peak, start, plan.factors) if plan.find_best else []
-    like_density = plan.check_signs and not ((values < 0) & (values > -np.inf)).any()
     if not plan.views:
-        return Sums(peak, peak, {}, plateaus, like_density)
+        return Sums(peak, peak, {}, plateaus)
     if plan.factors:  # the prior joins in log space: it may be zero, or tiny, just where the likelihood peaks
         with np.errstate(divide="ignore"):
             values = values + sum(np.log(factor) for factor in plan.factors)
@@ -238,7 +245,7 @@ def _reduce_piece(values: Floats, start: tuple[int, ...], plan: Plan) -> Sums:
     np.exp(density, out=density)
     np.copyto(density, 0.0, where=negligible)
     weight = total_weight(plan.factors, plan.widths)
-    return Sums(peak, weight, _marginals(density, start, plan), plateaus, like_density)
+    return Sums(peak, weight, _marginals(density, start, plan), plateaus)
 
 
 def _marginals(density: Floats, start: tuple[int, ...], plan: Plan) -> dict[View, Any]:
@@ -284,7 +291,7 @@ def _merge(parts: list[Sums]) -> Sums:
         marginals[view] = (tuple(low.tolist()), merged)
     plateaus = [merge_plateaus(group) for group in zip(*(part.plateaus for part in parts), strict=True)]
     weight = np.asarray(sum(part.prior_weight for part in parts))
-    return Sums(log_scale, weight, marginals, plateaus, all(part.like_density for part in parts))
+    return Sums(log_scale, weight, marginals, plateaus)
 
 
 def _box(start: Any, shape: tuple[int, ...]) -> list[slice]:

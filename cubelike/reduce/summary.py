@@ -1,43 +1,54 @@
 """Everything that a table and a corner plot need, from one pass over a cube."""
 
+import json
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from cubelike.cube.parameters import PARAMETERS, as_grid
-from cubelike.reduce import layout
+from cubelike.cube.axes import derived_density
+from cubelike.misfit import is_gross
+from cubelike.parameters import DENSITIES
+from cubelike.reduce import conditional, layout
 from cubelike.reduce.best_fit import best_of
-from cubelike.reduce.derived import change_variables, parents
-from cubelike.reduce.interval import BOUNDS, interval_of
-from cubelike.reduce.marginals import Marginals, gather
-from cubelike.reduce.posterior import log_evidence, marginal, source_of
-from cubelike.reduce.prior import factors_for
+from cubelike.reduce.draws import Draws, is_draws
+from cubelike.reduce.gather import Marginals, gather
+from cubelike.reduce.interval import BOUNDS, density_of, interval_of, interval_of_draws, statistics_of
+from cubelike.reduce.posterior import log_evidence, marginal_on_grid, posterior
+from cubelike.reduce.prior import Prior, factors_for
+from cubelike.reduce.samples import as_draws
+from cubelike.reduce.stream import Sums
 
-_BINNED = "_binned"
+_OWN_AXIS = ("_binned", "_drawn")  # what a plane's dimension ends in, if it is not that of the one-axis marginal
 
 
-def summary(cube: xr.DataArray, prior: xr.DataArray | None = None, *, level: float = 0.683) -> xr.Dataset:
+def summary(
+    cube: xr.DataArray | xr.Dataset, prior: Prior = None, *, level: float = 0.683, planes: bool = True
+) -> xr.Dataset:
     """Reduce a cube to its marginals, intervals, evidence and best fit, evaluating each cell once.
 
     Parameters
     ----------
     cube
-        A log-likelihood. A posterior, such as `fit` returns, gives all but the evidence and best fit.
+        A log-likelihood. A posterior, such as `fit` returns, gives all but the evidence and best fit. Draws serve
+        too.
     prior
         As for `posterior`.
     level
         The probability inside each equal-tailed interval.
+    planes
+        False leaves out the two-axis marginals that would have to be estimated from draws.
 
     Returns
     -------
     xarray.Dataset
-        In memory. Over ``statistic`` and ``parameter`` (scanned, then derived): ``interval`` (over
-        ``bound`` too), ``status``, ``posterior_mean``, ``posterior_std`` and ``best_fit``, the best cell
-        that the prior allows. Over ``statistic``: ``log_evidence``, ``max_log_likelihood``, ``n_tied``.
-        `summary_marginal` gives back its one- and two-axis marginals. ``log_evidence`` is NaN where
-        `evidence` would refuse.
+        In memory. Over ``statistic`` and ``parameter`` (scanned, derived, then linear): ``interval`` (over
+        ``bound`` too), ``status``, ``limit``, ``posterior_mean``, ``posterior_std`` and ``best_fit``, the best
+        cell that the prior allows; and from `fit`, ``shift_sigma``. Over ``statistic``: ``log_evidence``,
+        ``max_log_likelihood``, ``n_tied``. `summary_marginal` gives back its one- and two-axis marginals.
+        ``log_evidence`` is NaN where `evidence` would refuse.
 
     Examples
     --------
@@ -48,26 +59,140 @@ def summary(cube: xr.DataArray, prior: xr.DataArray | None = None, *, level: flo
     [0.65, 0.7, 0.75]
     """
     layout.require_level(level)
-    is_density = getattr(cube, "name", None) in ("posterior", "prior") and prior is None
-    if is_density:
-        cube, factors = source_of(cube)
-    else:
-        cube = layout.as_cube(cube)
-        factors = factors_for(cube, prior)
-    axes = layout.axes_of(cube)
-    keys = [names for count in (0, 1, 2) for names in combinations(axes, count)]
-    sums, marginals = gather(cube, factors, keys, find_best=not is_density)
-    found = _table(cube, marginals, level)
-    if factors and not is_density:
-        best = best_of(sums, cube, len(axes))
-        dims = best.n_tied.dims
-        values = np.moveaxis(np.array([best[name].values for name in found.parameter.values]), 0, -1)
-        found["best_fit"] = found.posterior_mean.variable.copy(data=values.reshape(found.status.shape))
-        found.best_fit.attrs = layout.named("value at the best fit")
-        found["max_log_likelihood"], found["n_tied"] = best.log_likelihood.variable, best.n_tied.variable
-        ln_z = log_evidence(sums, len(axes), factors)
-        found["log_evidence"] = (dims, ln_z, layout.named("log evidence ln Z"))
-    return found.assign_attrs(layout.provenance(marginals[()], scanned=" ".join(axes)))
+    if isinstance(cube, xr.Dataset) and is_draws(cube):
+        if prior is not None:
+            raise ValueError("draws have their prior already; to change it, fit again with another cubelike.Model")
+        draws = Draws(cube)
+        found = _table(*_of_draws(draws, draws.names, level, planes), draws.dims, draws.shape, draws.coords, level)
+        return _with_fit(found.assign_attrs(layout.provenance(cube, scanned=" ".join(_sampled(cube)))), whole=True)
+    return _of_grid(cube, prior, level, planes)  # type: ignore[arg-type]
+
+
+def _of_grid(array: xr.DataArray, prior: Prior, level: float, planes: bool) -> xr.Dataset:
+    quantity = layout.quantity_of(array) if isinstance(array, xr.DataArray) else None
+    if quantity is None and "cubelike_version" in getattr(array, "attrs", ()) and prior is None:
+        raise ValueError(
+            "arithmetic has left it unclear whether this array is a log-likelihood or may be a density; say which it "
+            'is, with .rename("posterior") or .rename("log_likelihood")'
+        )
+    is_density = quantity == layout.DENSITY and prior is None
+    cube = layout.as_density(array) if is_density else layout.as_cube(array)
+    factors, axes = None if is_density else factors_for(cube, prior), layout.axes_of(cube)
+    sums, marginals = gather(cube, factors, find_best=not is_density)
+    best = None if is_density else best_of(sums, cube, len(axes))
+    misfit = {} if best is None else _misfit(cube, best)
+    marginals = {key: density.assign_attrs(misfit) for key, density in marginals.items()}
+    rows, stored = {}, {key: density for key, density in marginals.items() if len(key) == 2}
+    for name in layout.varying(cube):
+        density, joint = density_of(cube, marginals, name)
+        mass, nodes = density.values * layout.cell_widths(density[name].values), density[name].values
+        mean = mass @ nodes
+        spread = np.sqrt((mass * (nodes - np.expand_dims(mean, -1)) ** 2).sum(-1))
+        rows[name], stored[name,] = (interval_of(density, joint, marginals, level, "equal_tailed"), mean, spread), density
+    if linear := conditional.names_in(cube):
+        draws = Draws(as_draws(cube if is_density else posterior(cube, prior)).assign_attrs(misfit))
+        more_rows, more = _of_draws(draws, linear, level, planes)
+        rows, stored = rows | more_rows, stored | more
+    total = marginals[()]
+    found = _table(rows, stored, total.dims, total.shape, dict(total.coords.variables), level)
+    if best is not None and factors is not None:
+        _add_best_fit(found, cube, best, sums)
+        found["log_evidence"] = (total.dims, log_evidence(sums, len(axes), factors), layout.named("log evidence ln Z"))
+    return _with_fit(found.assign_attrs(layout.provenance(total, scanned=" ".join(axes))), whole=False)
+
+
+def _misfit(cube: xr.DataArray, best: xr.Dataset) -> dict[str, str]:
+    """Mark chi2 if its best cell fits grossly badly. That can be judged only where ln L is just −χ²/2."""
+    attrs, heights = cube.attrs, best["log_likelihood"]
+    is_plain = {"degrees_of_freedom", "data_sha256", "probes"} <= set(attrs) and "h0" not in attrs.get("marginalised", "h0")
+    labels = statistics_of(heights.coords.variables, list(map(str, heights.dims)), heights.shape)
+    dof = attrs.get("degrees_of_freedom", 0) - len(layout.axes_of(cube))
+    if is_plain and any(label == "chi2" and is_gross(-2 * height, dof) for label, height in zip(labels, heights.values.flat, strict=True)):
+        return {"misfit": " ".join(sorted({"chi2", *attrs.get("misfit", "").split()}))}
+    return {}
+
+
+def _add_best_fit(found: xr.Dataset, cube: xr.DataArray, best: xr.Dataset, sums: Sums) -> None:
+    values = np.empty(found.status.shape)
+    for index, plateau in zip(np.ndindex(values.shape[:-1]), sums.plateaus, strict=True):
+        for column, name in enumerate(found.parameter.values):
+            if name in best:
+                values[index][column] = best[name].values[index]
+            else:
+                values[index][column] = conditional.medians_of(cube, name).set_dims(cube.sizes)[*index, *plateau.centre()[0]]
+    found["best_fit"] = (found.status.dims, values, layout.named("value at the best fit"))
+    found["max_log_likelihood"], found["n_tied"] = best.log_likelihood.variable, best.n_tied.variable
+
+
+def _sampled(draws: xr.Dataset) -> list[str]:
+    """Name the variables that a corner plot shows by default."""
+    return [str(name) for name, each in draws.data_vars.items() if "draw" in each.dims and "derived_from" not in each.attrs]
+
+
+def _of_draws(draws: Draws, names: Sequence[str], level: float, planes: bool) -> tuple[dict, Marginals]:
+    """The rows of a table for some parameters, and the densities of all that involve them."""
+    rows, stored = {}, {}
+    for name in names:
+        values = [each for _, (each,) in draws.of([name])]
+        if all(len(each) and np.ptp(each) <= 1e-12 * abs(each).max() for each in values):
+            continue  # such as j0 in ΛCDM
+        mean, spread = (np.reshape([moment(each) if len(each) else np.nan for each in values], draws.shape) for moment in (np.mean, np.std))
+        stored[name,] = draws.marginal(name)
+        rows[name] = interval_of_draws(draws, stored[name,], level, "equal_tailed"), mean, spread
+    usable = [name for name in draws.names if name in rows or name not in names]
+    for pair in combinations(usable, 2) if planes else ():
+        if not set(pair).isdisjoint(rows):
+            stored[pair] = draws.marginal(*pair).assign_attrs(drawn=1)
+    return rows, stored
+
+
+def _table(rows: dict, stored: Marginals, dims: Sequence, shape: tuple[int, ...], coords: dict, level: float) -> xr.Dataset:
+    """Put the interval and moments of each parameter, and the marginals, into one Dataset."""
+
+    def across(pick: Any, *more: int) -> np.ndarray:
+        return np.moveaxis(np.reshape([pick(*row) for row in rows.values()], (len(rows), *shape, *more)), 0, len(shape))
+
+    each = (*dims, "parameter")
+    variables = {
+        "interval": ((*each, "bound"), across(lambda found, *_: found.values, 3), layout.named("median and equal-tailed credible interval")),
+        "status": (each, across(lambda found, *_: found.status.values).astype(str), {"long_name": "how to read the interval"}),
+        "limit": (each, across(lambda found, *_: found.limit.values), layout.named("one-sided 95% limit, where the status is a limit")),
+        "posterior_mean": (each, across(lambda _, mean, spread: mean), layout.named("posterior mean")),
+        "posterior_std": (each, across(lambda _, mean, spread: spread), layout.named("posterior standard deviation")),
+    }
+    coords = coords | {"parameter": np.array(list(rows), str), "bound": BOUNDS, "level": level}
+    for key, density in sorted(stored.items(), key=lambda item: len(item[0])):
+        suffix = _OWN_AXIS["drawn" in density.attrs]
+        own = {name: name + suffix * (not density[name].variable.equals(stored[name,][name].variable)) for name in key}
+        for name, dim in own.items():
+            if dim in coords and not np.array_equal(coords[dim][1], density[name].values):
+                own[name] = dim = f"{name}{suffix}_{'_'.join(key)}"
+            coords[dim] = (dim, density[name].values, density[name].attrs if dim == name else {"axis_of": name})
+        label = layout.named(f"posterior density of {' and '.join(key)}")
+        variables[_variable_name(key)] = ((*dims, *own.values()), density.values, label)
+    return xr.Dataset(variables, coords)
+
+
+def _with_fit(found: xr.Dataset, *, whole: bool) -> xr.Dataset:
+    """Add what `fit` found beside the posterior, if that is still the one summarised. `whole` adds its best fit."""
+    if "fit" not in found.attrs or set(found.status.dims) - {"statistic", "parameter"} or "statistic" not in found.coords:
+        return found
+    records, names = json.loads(found.attrs["fit"]), found.parameter.values.tolist()
+    parts = [records.get(label, {}) for label in np.atleast_1d(found.statistic.values).tolist()]
+
+    def gathered(key: str) -> np.ndarray:
+        return np.array([[part.get(key, {}).get(name) for name in names] for part in parts], float).reshape(found.status.shape)
+
+    moved = abs(gathered("mean") - found.posterior_mean.values) > 0.2 * found.posterior_std.values
+    if (moved | (abs(gathered("std") / found.posterior_std.values - 1) > 0.2)).any():
+        return found
+    if np.isfinite(shifts := gathered("shift_sigma")).any():
+        found["shift_sigma"] = (found.status.dims, shifts, layout.named("shift from chi2, in units of the shift that noise would make"))
+    if whole and all("best_fit" in part for part in parts):
+        found["best_fit"] = (found.status.dims, gathered("best_fit"), layout.named("value at the best fit"))
+        for key, words in {"max_log_likelihood": "highest log-likelihood", "log_evidence": "log evidence ln Z"}.items():
+            found[key] = (found.status.dims[:-1], np.reshape([part[key] for part in parts], found.status.shape[:-1]), layout.named(words))
+    return found
 
 
 def summary_marginal(summary: xr.Dataset, *names: str) -> xr.DataArray:
@@ -81,56 +206,26 @@ def summary_marginal(summary: xr.Dataset, *names: str) -> xr.DataArray:
     ('w', 'omega_m')
     """
     axes, known = summary.attrs["scanned"].split(), summary.parameter.values.tolist()
-    curvature = [axis for axis in axes if axis in PARAMETERS[:3]]
-    needed = {axis for name in names for axis in ([name] if name in axes else curvature)}
-    key = _variable_name([axis for axis in axes if axis in needed])
-    if key not in summary or not set(names) <= set(known):
+    curvature = [axis for axis in axes if axis in DENSITIES]
+    needed = [name for name in known if name in names]
+    if _variable_name(needed) not in summary:
+        needed = [axis for axis in axes if axis in names or (axis in curvature and not set(names) <= set(axes))]
+    if _variable_name(needed) not in summary or not set(names) <= set(known):
         raise ValueError(
             f"the summary has no marginal over {names}; it holds each of {', '.join(known)}, and pairs of "
             "the scanned ones. Use cubelike.posterior(cube, keep=...) for others"
         )
-    stored = summary[key].drop_vars("level").compute()
-    stored = stored.rename(
-        {dim: str(dim).removesuffix(_BINNED) for dim in stored.dims if _BINNED in str(dim)}
-    )
-    if needed >= set(curvature) and "omega_m" in stored.coords:
-        stored = stored.assign_coords(as_grid(stored).coords)
-        stored = stored.drop_vars([axis for axis in axes if axis not in needed])
-    attrs = layout.provenance(summary, "posterior density")
+    stored = summary[_variable_name(needed)].drop_vars("level").compute()
+    stored = stored.rename(dict(zip(stored.dims[-len(needed) :], needed, strict=True)))
+    stored = stored.assign_coords({name: (name, stored[name].values, summary[name].attrs) for name in needed})
+    attrs = layout.provenance(summary, "posterior density", quantity=layout.DENSITY)
     del attrs["scanned"]
-    return marginal(stored.rename("posterior").assign_attrs(attrs), *names)
-
-
-def _table(cube: xr.DataArray, marginals: Marginals, level: float) -> xr.Dataset:
-    """Gather the marginals, and the interval and moments of each parameter."""
-    names, dims, shape = layout.varying(cube), (*marginals[()].dims, "parameter"), marginals[()].shape
-    bounds, moments = np.empty((*shape, len(names), 3)), np.empty((2, *shape, len(names)))
-    status = np.empty((*shape, len(names)), dtype=object)
-    stored: Marginals = {key: density for key, density in marginals.items() if len(key) == 2}
-    for column, name in enumerate(names):
-        joint = marginals[tuple(axis for axis in names if axis in parents(cube, name))]
-        density = stored[name,] = change_variables(joint, [name])
-        found = interval_of(density, joint, marginals, level, "equal_tailed")
-        bounds[..., column, :], status[..., column] = found.values, found.status.values
-        nodes = density[name].values
-        mass = density.values * layout.cell_widths(nodes)
-        mean = moments[0, ..., column] = mass @ nodes
-        moments[1, ..., column] = np.sqrt((mass * (nodes - np.expand_dims(mean, -1)) ** 2).sum(-1))
-    variables = {
-        "interval": ((*dims, "bound"), bounds, layout.named("median and equal-tailed credible interval")),
-        "status": (dims, status.astype(str), {"long_name": "how to read the interval"}),
-        "posterior_mean": (dims, moments[0], layout.named("posterior mean")),
-        "posterior_std": (dims, moments[1], layout.named("posterior standard deviation")),
-    }
-    coords = dict(marginals[()].coords) | {"parameter": np.array(names, str), "bound": BOUNDS, "level": level}
-    for key, density in sorted(stored.items(), key=lambda item: len(item[0])):
-        own = {name: name + _BINNED * (density.sizes[name] != stored[name,].sizes[name]) for name in key}
-        coords |= {
-            dim: (dim, density[name].values, layout.parameter_attrs(name)) for name, dim in own.items()
-        }
-        label = layout.named(f"posterior density of {' and '.join(key)}")
-        variables[_variable_name(key)] = ((*dims[:-1], *own.values()), density.values, label)
-    return xr.Dataset(variables, coords)
+    stored = stored.rename("posterior").assign_attrs(attrs)
+    absent = [name for name in DENSITIES if name not in stored.coords]
+    if len(absent) == 1 and absent[0] in known and absent[0] != "omega_m":
+        derived = derived_density(*(stored[each].variable.to_base_variable() for each in DENSITIES if each not in absent))
+        stored = stored.assign_coords({absent[0]: (derived.dims, derived.data, summary[absent[0]].attrs)})
+    return stored.transpose(..., *names) if set(names) <= set(needed) else marginal_on_grid(stored, *names)
 
 
 def _variable_name(names: Sequence[str]) -> str:

@@ -1,5 +1,6 @@
 """Every diagnostic of a catalogue, in one Dataset."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,13 +8,15 @@ import xarray as xr
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from cubelike.arrays import Floats
 from cubelike.catalog.sample import check_layout
 from cubelike.cube.likelihood import Likelihood
-from cubelike.cube.parameters import PARAMETERS
 from cubelike.models.builtin import as_model
+from cubelike.models.findings import agreement, thinned
+from cubelike.models.maximise import maximise
 from cubelike.models.model import Model
-from cubelike.reduce.layout import Floats, require_level
-from cubelike.robustness.mocks import in_words, true_moduli, true_values
+from cubelike.models.points import likelihood_for
+from cubelike.reduce.layout import require_level
 from cubelike.robustness.residuals import Residuals, error_correlation, pull_laws, sign_balance
 from cubelike.robustness.results import design_of, fit_attrs, labelled
 from cubelike.robustness.sensitivity import (
@@ -21,12 +24,16 @@ from cubelike.robustness.sensitivity import (
     by_bins,
     reversing_shift,
     seeded_points,
+    universe_at,
     without_each_survey,
 )
+from cubelike.robustness.truth import Universe
+from cubelike.robustness.verdicts import verdicts
 from cubelike.statistics.design import Design
 
 FEWEST_VOTERS = 8
 MAX_SURVEYS = 200
+_MOST_ROBUST = ("binned_median", "smooth_median", "rank")
 _SURVEY_COLUMNS = ("survey", "sample")
 
 
@@ -42,8 +49,8 @@ def check(
 ) -> xr.Dataset:
     """Test a catalogue against what the statistics assume, and see how far its result can be moved.
 
-    Residuals are those of the rows that vote, about the model's best fit under ``binned_median`` (or, if
-    that is not asked for, the first statistic). A free offset is set by their median.
+    Residuals are those of the rows that vote, about the model's best fit under the most robust of
+    the statistics. A free offset is set by their median.
 
     Parameters
     ----------
@@ -64,8 +71,9 @@ def check(
     Returns
     -------
     xarray.Dataset
-        ``interval``, the result itself; ``pull_*`` over ``law``; ``sign_*`` over ``group`` and
-        ``grouping``; ``spearman*`` over ``subset``; ``interval_by_bins``; ``interval_without`` and
+        ``interval``, the result itself; ``shift_sigma``, each robust statistic's shift from ``chi2`` over the
+        shift that noise alone would make; ``attrs["findings"]``, what departs from the assumptions, a line each; ``pull_*`` over ``law``; ``sign_*`` over ``group`` and
+        ``grouping``; ``spearman*`` over ``subset``; ``interval_by_bins``, if ``binned_median`` applies; ``interval_without`` and
         ``move_without`` over ``survey``, if there are two or more; and ``log_odds``, ``shift_to_even`` and
         ``shift_to_reverse`` (NaN if no shift in ``log_odds_by_shift`` does).
         `cubelike.plot.diagnostic_panels` draws it.
@@ -80,22 +88,25 @@ def check(
     require_level(level)
     fitter, rival = Fitter(as_model(model), level, likelihood_options), _rival(as_model(model), rival)
     check_layout(catalog)
-    likelihood, surveys = Likelihood(catalog, **likelihood_options), _surveys(catalog, survey)
+    likelihood, surveys = likelihood_for(catalog, fitter.model, likelihood_options), _surveys(catalog, survey)
     design = design_of(likelihood)
     _require_suitable(design, distant)
+    fitter = replace(fitter, options={"statistics": likelihood.statistics} | {key: value for key, value in likelihood_options.items() if value is not None})
     with threadpool_limits(1):  # dask supplies the threads
         points = seeded_points(likelihood, fitter.model)
-        whole, best = fitter.bounds(points), _completed(fitter.model, points.best(), design)
-        rivals = _completed(rival, seeded_points(likelihood, rival).best(), design)
-        reference = dict(zip(likelihood.statistics, best, strict=True)).get("binned_median", best[0])
-        residuals = Residuals.of(design, true_moduli(design.voters, reference))
+        whole, fits = fitter.bounds(points), [maximise(points)[0], maximise(seeded_points(likelihood, rival))[0]]
+        best, rivals = ([universe_at(each, point, design) for point in own.T] for each, own in zip((fitter.model, rival), fits, strict=True))
+        by_label = dict(zip(likelihood.statistics, best, strict=True))
+        reference = next((by_label[label] for label in _MOST_ROBUST if label in by_label), best[0])
+        residuals = Residuals.of(design, reference.moduli(design.voters) + _nuisance(likelihood, reference))
+        records = agreement(likelihood, *thinned(points))[0]
         far = design.voters.z > distant
         parts = [
             pull_laws(residuals),
             sign_balance(residuals, surveys, far),
             error_correlation(residuals, far),
-            by_bins(catalog, fitter, design.voters.sizes.tolist()),
-            reversing_shift(likelihood, list(zip(best, rivals, strict=True)), distant),
+            *([] if design.columns.beyond_one_offset else [by_bins(catalog, fitter, design.voters.sizes.tolist())]),
+            reversing_shift(likelihood, [fitter.model, rival], fits, distant),
             *([] if surveys is None else [without_each_survey(catalog, fitter, surveys, whole)]),
         ]
     variables = {
@@ -104,20 +115,32 @@ def check(
         "best_rival": _described(rivals, "best fit of the rival"),
     }
     names = np.array(fitter.model.free, str)
+    moved = [[record.get("shift_sigma", {}).get(name, np.nan) for name in names] for record in records.values()]
+    variables["shift_sigma"] = labelled(("statistic", "parameter"), np.reshape(moved, whole.shape[:2]), "shift from chi2, over its noise")
     coords = {"statistic": list(likelihood.statistics), "parameter": names, "level": level}
-    attrs = {"rival": rival.name, "distant": float(distant), "reference": in_words(reference)}
+    attrs = {"rival": rival.name, "distant": float(distant), "reference": str(reference)}
     attrs |= {**fit_attrs(likelihood, fitter.model), "bins": len(design.voters.sizes)}
-    return xr.merge([xr.Dataset(variables, coords, attrs), *parts], join="exact", compat="no_conflicts")
+    found = xr.merge([xr.Dataset(variables, coords, attrs), *parts], join="exact", compat="no_conflicts")
+    return found.assign_attrs(findings="\n".join(verdicts(found)))
 
 
-def _described(fits: list[dict[str, float]], long_name: str) -> tuple:
-    words = [in_words({name: round(fit[name], 3) for name in PARAMETERS}) for fit in fits]
-    return "statistic", words, {"long_name": long_name}
+def _nuisance(likelihood: Likelihood, universe: Universe) -> Floats | float:
+    """The nuisance terms of each voter, at their best amplitudes in a universe."""
+    design = design_of(likelihood)
+    if not design.rows.nuisance:
+        return 0.0
+    best = likelihood.linear_at(universe.values | universe.linear, with_errors=False)[-1]
+    return design.voters.merged(sum(best[name].item() * term.column for name, term in design.rows.nuisance.items()))
+
+
+def _described(fits: list[Universe], long_name: str) -> tuple:
+    rounded = [replace(fit, values={name: round(value, 3) for name, value in fit.values.items()}) for fit in fits]
+    return "statistic", [str(fit).partition(", h0 =")[0] for fit in rounded], {"long_name": long_name}
 
 
 def _rival(model: Model, given: Model | str | None) -> Model:
     rival = as_model(given or ("flat-lcdm" if model.name == "open" else "open"))
-    if rival.parameters == model.parameters and rival.where is model.where:
+    if rival.parameters == model.parameters and rival.where is model.where and rival.expansion is model.expansion:
         raise ValueError(
             f"the rival is the same as model {model.name!r}; choose another, such as eds or open"
         )
@@ -160,11 +183,3 @@ def _surveys(catalog: xr.Dataset, column: str | None) -> NDArray[np.str_] | None
             "surveys; name another column (--survey)"
         )
     return surveys if count > 1 else None
-
-
-def _completed(model: Model, points: Floats, design: Design) -> list[dict[str, float]]:
-    """Turn rows of a model's free parameters into all six, and h0."""
-    return [
-        true_values(model.fixed | dict(zip(model.free, row, strict=True)), design.options.h0)
-        for row in points
-    ]

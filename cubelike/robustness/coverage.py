@@ -1,37 +1,41 @@
 """How often each statistic's intervals hold the truth, measured on mocks."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
-from typing import Any, Literal, cast
+from typing import Any
 
-import dask
 import numpy as np
 import xarray as xr
+from scipy.special import ndtri
 from threadpoolctl import threadpool_limits
 
+from cubelike.arrays import Floats
 from cubelike.catalog.sample import Sample, as_sample
 from cubelike.cube.likelihood import Likelihood
+from cubelike.models import linear
 from cubelike.models.builtin import as_model
-from cubelike.models.cloud import Target
+from cubelike.models.explore import posterior_points
+from cubelike.models.findings import agreement, thinned
 from cubelike.models.model import Model
-from cubelike.reduce.layout import Floats
-from cubelike.robustness.mocks import Truth, as_mock, in_words, true_moduli, true_values
-from cubelike.robustness.noise import Noise, seeded
-from cubelike.robustness.points import Net, posterior_points
-from cubelike.robustness.results import LEVELS, as_levels, design_of, fit_attrs, labelled
+from cubelike.models.points import Points, Target, likelihood_for
+from cubelike.models.proposal import resampled, spread_evenly
+from cubelike.nuisance import resolve
+from cubelike.probes.registry import resolve_probes
+from cubelike.reduce.curve import quantiles
+from cubelike.robustness.mocks import as_mock
+from cubelike.robustness.noise import ErrorScale, Noise, seeded
+from cubelike.robustness.results import LEVELS, as_levels, fit_attrs, labelled
+from cubelike.robustness.simulation import MAX_MOCKS, Simulation, check_mocks, over_mocks
+from cubelike.robustness.truth import Truth, Universe
 
-MAX_MOCKS = 1_000_000
-_BATCH = 20  # mocks in a task
-_PILOTS = 6
 _PRIOR_TRIES = 10_000
-_STAND_IN = {"omega_m": 1}  # sets the likelihood up when each mock has a truth of its own
+_LINEAR_DRAWS = 4096
 
 
 def coverage(
-    catalog: xr.Dataset,
-    truth: Truth | Literal["prior"],
+    catalog: xr.Dataset | None,
+    truth: Truth,
     *,
     model: Model | str = "flat-lcdm",
     mocks: int = 1000,
@@ -39,6 +43,10 @@ def coverage(
     noise: str = "gaussian",
     levels: float | Sequence[float] = LEVELS,
     drawn_from: xr.Dataset | None = None,
+    error_scale: ErrorScale = 1,
+    systematics: str = "like_errors",
+    error_growth: float = 0,
+    shifts: bool = False,
     **likelihood_options: Any,
 ) -> xr.Dataset:
     """Fit many mocks of a catalogue, and measure each statistic's bias, width and coverage.
@@ -49,23 +57,26 @@ def coverage(
     Parameters
     ----------
     catalog
-        Gives the redshifts and errors. Its own magnitudes are not used.
+        Gives the redshifts and errors. Its own magnitudes are not used. None gives the probes alone.
     truth
-        As for `mock_catalog`, with ``h0`` by default the one that is fitted with. Or ``"prior"``, to draw
+        As for `mock_catalog`, with ``h0`` by default the one that is fitted with. It has the model's
+        expansion if it gives that one's parameters, or if it has the key ``expansion``, that. Or ``"prior"``, to draw
         each mock's truth from the model's prior; a right likelihood then covers exactly, bounds or none.
     model
         The `Model` to fit, or a built-in name. The truth may break what it fixes.
     mocks
         How many. They run through dask.
-    seed, noise
-        Mock number k is ``mock_catalog(catalog, truth, seed=[seed, k], noise=noise)``.
+    seed, noise, error_scale, systematics, error_growth
+        Mock number k is ``mock_catalog(catalog, truth, seed=[seed, k], ...)``, with `mock_probes` likewise.
     levels
         The probability that each interval claims.
     drawn_from
         The same rows with the errors that the mocks really have, if the fit is to assume wrong ones: say,
         the catalogue with its covariance, when `catalog` has none.
+    shifts
+        Also give each mock's ``shift_sigma``, as `fit` reports it.
     **likelihood_options
-        As for `likelihood`, but no probes.
+        As for `likelihood`. The probes are simulated too.
 
     Returns
     -------
@@ -73,7 +84,8 @@ def coverage(
         Over ``statistic`` and ``parameter``: the ``bias`` and ``scatter`` of the posterior median, and
         ``near_bound``, the share of mocks with a bound of the prior within 2σ of it. Over ``level`` too:
         ``coverage`` and the mean ``width``. ``bias_error``, ``coverage_error`` and ``width_error`` are
-        standard errors. Over ``mock``: ``truth``, ``estimate``, ``lower`` and ``upper``.
+        standard errors. Over ``mock``: ``truth``, ``estimate``, ``lower`` and ``upper``. The parameters
+        include the linear ones that the data determine.
 
     Examples
     --------
@@ -83,86 +95,114 @@ def coverage(
     ('statistic', 'parameter', 'level')
     """
     model, wanted = as_model(model), as_levels(levels)
-    _check_request(model, mocks, seed, likelihood_options)
-    sample, drawn = as_sample(catalog), isinstance(truth, str) and truth == "prior"
-    h0 = likelihood_options.get("h0") or sample.attrs.get("h0")
-    values = true_values(_STAND_IN if drawn else cast(Truth, truth), h0)
-    point = None if drawn else _within_prior(model, values)
-    errors = Noise.of(sample if drawn_from is None else _same_rows(sample, drawn_from), noise)
-    words = f"{'drawn from the prior' if drawn else in_words(values)}; noise {errors}; seed {seed}"
-    words += "; errors other than those fitted with" * (drawn_from is not None)
-    mu = true_moduli(sample, values)
-    likelihood = Likelihood(as_mock(catalog, values["h0"], words).assign(mu=("sn", mu)), **likelihood_options)
-    probabilities = np.r_[0.5, 0.1585, 0.8415, (1 - wanted) / 2, (1 + wanted) / 2]
-    trial = _Trial(likelihood, model, errors, seed, probabilities, values["h0"], point, mu)
-    shared = dask.delayed(trial.with_net(), traverse=False)
-    tasks = [shared.run(first, min(first + _BATCH, mocks)) for first in range(0, mocks, _BATCH)]
-    with threadpool_limits(1), warnings.catch_warnings():  # dask supplies the threads
-        warnings.filterwarnings("ignore", "Sending large graph")  # the covariance, which travels once
-        truths, quantiles = map(np.concatenate, zip(*dask.compute(*tasks), strict=True))
-    coords = {"statistic": list(likelihood.statistics), "parameter": list(model.free), "level": wanted}
-    return xr.Dataset(
-        _tallied(truths, quantiles, model), coords | {"mock": np.arange(mocks)}, fit_attrs(likelihood, model)
-    )
+    check_mocks(mocks, seed)
+    options = likelihood_options | {"probes": resolve_probes(likelihood_options.get("probes"))}
+    sample, drawn = None if catalog is None else as_sample(catalog), isinstance(truth, str) and truth == "prior"
+    terms = {} if catalog is None else resolve(catalog, options.get("nuisance"))
+    h0 = options.get("h0") or (sample and sample.attrs.get("h0"))
+    generator = seeded([seed, MAX_MOCKS])
+    universe = Universe.of(_from_prior(model, generator) if drawn else truth, h0, _expansion(truth, model), terms)
+    universe, predictions = (stated := universe).predictions(options["probes"])
+    mu = errors = None
+    words = "drawn from the prior" if drawn else str(universe)
+    if catalog is not None and sample is not None:
+        source = sample if drawn_from is None else _same_rows(sample, drawn_from)
+        mu, errors = universe.moduli(sample, terms), Noise.of(source, noise, error_scale, systematics, error_growth)
+        words += f"; noise {errors}; seed {seed}" + "; errors other than those fitted with" * (drawn_from is not None)
+        # The statistics that apply are judged on a mock, since some refuse magnitudes that have no scatter.
+        catalog = as_mock(catalog, universe, words).assign(mu=("sn", mu + errors.draw(generator)))
+    likelihood = likelihood_for(catalog, model, options)
+    simulation, probabilities = Simulation(likelihood, mu, errors, predictions), np.r_[0.5, 0.1585, 0.8415, (1 - wanted) / 2, (1 + wanted) / 2]
+    determined = likelihood.linear_at(model.values(model.bounds.mean(1)), with_errors=False)
+    names = [*model.free, *dict.fromkeys(name for each in determined for name in linear.reported(likelihood, each))]
+    if not names:
+        raise ValueError(f"model {model.name!r} has no free parameter, and so no interval; choose another")
+    trial = _Trial(simulation, model, stated if drawn else universe, names, probabilities, shifts, None)
+    if not drawn:
+        _require_within_prior(model, universe)
+        with threadpool_limits(1):
+            trial = replace(trial, shared=simulation.shared_points([model], seed)[0])
+    truths, found, moved = over_mocks(trial, mocks, seed)
+    variables = _tallied(truths, found, model)
+    if shifts:
+        variables["shift_sigma"] = labelled(("mock", "statistic", "parameter"), moved, "shift from chi2, over its noise")
+    coords = {"statistic": list(likelihood.statistics), "parameter": names, "level": wanted, "mock": np.arange(mocks)}
+    return xr.Dataset(variables, coords, {"mock": f"{words}; seed {seed}", **fit_attrs(likelihood, model)})
 
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
-    """All that the mocks share. It enters the graph once."""
+    """All that the mocks share. Without `shared` points, each draws its own truth from the prior."""
 
-    likelihood: Likelihood
+    simulation: Simulation
     model: Model
-    noise: Noise
-    seed: int
+    universe: Universe
+    names: list[str]
     probabilities: Floats
-    h0: float
-    point: Floats | None  # the truth's free parameters, or None to draw them
-    mu: Floats
-    net: Net | None = None
+    shifts: bool
+    shared: Points | None
 
-    def with_net(self) -> "_Trial":
-        """Share one set of points between the mocks, where a search for each would be slow."""
-        if self.point is None or len(self.point) == 1:
-            return self
-        generator = seeded([self.seed, MAX_MOCKS])
-        pilots = [self.likelihood.with_mu(self.mu + self.noise.draw(generator)) for _ in range(_PILOTS)]
-        return replace(self, net=Net.around(pilots, self.model, generator))
+    def __call__(self, generator: np.random.Generator) -> tuple[list[float], Floats, Floats]:
+        """Return the truth, the quantiles over (statistic, parameter, probability), and the shifts."""
+        simulation, universe = (self.simulation, self.universe) if self.shared else self._with_own_truth(generator.spawn(1)[0])
+        mock = simulation.mock(generator)
+        points = posterior_points(Target.of(self.model, mock), generator, self.shared)
+        found = points.quantiles(self.probabilities)
+        if linear_names := self.names[len(self.model.free) :]:
+            found = np.hstack([found, _linear_quantiles(mock, points, linear_names, self.probabilities)])
+        records = agreement(mock, *thinned(points))[0] if self.shifts else {}
+        moved = [[record.get("shift_sigma", {}).get(name, np.nan) for name in self.names] for record in records.values()]
+        known = _comparable(self.model, universe)
+        return [known.get(name, 0.0 if name in mock.linear_parameters else np.nan) for name in self.names], found, np.array(moved)
 
-    def run(self, first: int, stop: int) -> tuple[Floats, Floats]:
-        """Return the truths, and quantiles over (mock, statistic, parameter, probability)."""
-        truths, quantiles = [], []
-        for number in range(first, stop):
-            generator = seeded([self.seed, number])
-            errors = self.noise.draw(generator)
-            point, mu = self._from_prior(generator) if self.point is None else (self.point, self.mu)
-            mock = self.likelihood.with_mu(mu + errors)
-            points = (self.net and self.net.catch(mock)) or posterior_points(mock, self.model, generator)
-            truths.append(point)
-            quantiles.append(points.quantiles(self.probabilities))
-        return np.array(truths), np.array(quantiles)
-
-    def _from_prior(self, generator: np.random.Generator) -> tuple[Floats, Floats]:
-        model, design = self.model, design_of(self.likelihood)
-        for _ in range(_PRIOR_TRIES):
-            point = np.array([shape.quantile(generator.random(1)) for shape in model.shapes.values()])
-            values = model.fixed | dict(zip(model.free, point[:, 0], strict=True))
-            if Target(model).allows(point).all() and np.isfinite(self.likelihood.at(**values)).any():
-                return point[:, 0], true_moduli(design.sample, values | {"h0": self.h0})
-        raise ValueError(f"almost none of the prior of model {model.name!r} is possible; narrow its ranges")
+    def _with_own_truth(self, generator: np.random.Generator) -> tuple[Simulation, Universe]:
+        likelihood = self.simulation.likelihood
+        values = _from_prior(self.model, generator, likelihood)
+        universe = Universe.of(values, self.universe.usual_h0, self.model.expansion, self.model.amplitudes)
+        universe, predictions = universe.predictions(likelihood.probes)
+        mu = likelihood.rows and universe.moduli(likelihood.rows.sample, likelihood.rows.nuisance)
+        return replace(self.simulation, mu=mu, predictions=predictions), universe
 
 
-def _check_request(model: Model, mocks: int, seed: int, likelihood_options: dict[str, Any]) -> None:
-    if not (isinstance(mocks, Integral) and 2 <= mocks <= MAX_MOCKS):
-        raise ValueError(f"mocks is {mocks!r}; it must be a whole number from 2 to {MAX_MOCKS:,}")
-    if not (isinstance(seed, Integral) and seed >= 0):
-        raise ValueError(f"seed is {seed!r}; it must be a whole number from 0 up")
-    if not model.free:
-        raise ValueError(f"model {model.name!r} has no free parameter, and so no interval; choose another")
-    if likelihood_options.get("probes"):
-        raise ValueError(
-            "coverage simulates only the supernovae, and a probe's real measurement would pull every mock "
-            "the same way; leave the probes out"
-        )
+def _linear_quantiles(mock: Likelihood, points: Points, names: list[str], probabilities: Floats) -> Floats:
+    """Draw each linear parameter once at each of many points, with evenly spread normal deviates."""
+    weights, generator = points.weights, points.generator
+    chosen = resampled(weights.mean(0), _LINEAR_DRAWS, generator)
+    distinct, which = np.unique(chosen, return_inverse=True)
+    normals, found = ndtri(spread_evenly(2, [_LINEAR_DRAWS], 1, generator)[1, 0]), []
+    gaussians = mock.linear_at(points.target.model.values(points.values[:, distinct]))
+    for own, weight in zip(gaussians, weights[:, chosen] / weights.mean(0)[chosen], strict=True):
+        for name in names:
+            median, *axes = own.get(name, np.full((2, len(distinct)), np.nan))[:, which]
+            values = median + np.linalg.norm(axes, axis=0) * normals
+            found.append(quantiles(np.sort(values), weight[values.argsort()], probabilities))
+    return np.reshape(found, (len(weights), len(names), -1))
+
+
+def _expansion(truth: Truth, model: Model) -> Any:
+    """A truth has the model's expansion, unless it is a plain mapping that gives none of that one's own parameters."""
+    own = set(getattr(model.expansion, "arguments", ())) - {"omega_m", "omega_lambda", "omega_k"}
+    is_foreign = isinstance(truth, Mapping) and own and own.isdisjoint(truth) and not own <= set(model.expansion.defaults)
+    return None if is_foreign or (isinstance(truth, xr.Dataset) and truth.attrs.get("expansion") != model.expansion.attrs.get("expansion")) else model.expansion
+
+
+def _comparable(model: Model, universe: Universe) -> dict[str, float]:
+    """The true values that mean the same in the model. Of another expansion, those are only the densities."""
+    same = universe.expansion.name == model.expansion.name
+    values = {name: value for name, value in universe.values.items() if same or name.startswith("omega_")}
+    known = values | {"h0": universe.h0} | universe.linear
+    return {"r_d": 100 * known["h_rd"] / known["h0"]} | known if "h_rd" in known else known
+
+
+def _from_prior(model: Model, generator: np.random.Generator, likelihood: Likelihood | None = None) -> dict[str, float]:
+    for _ in range(_PRIOR_TRIES):
+        point = np.reshape([shape.quantile(generator.random(1)) for shape in model.shapes.values()], (-1, 1))
+        values = model.values(point[:, 0])
+        cells = model.expansion.cells(model.expansion.completed(values))
+        usable = cells.possible.all() and (likelihood is None or np.isfinite(likelihood.at(**values)).any())
+        if model.allows(point).all() and usable:
+            return values
+    raise ValueError(f"almost none of the prior of model {model.name!r} is possible; narrow its ranges")
 
 
 def _same_rows(sample: Sample, other: xr.Dataset) -> Sample:
@@ -173,11 +213,13 @@ def _same_rows(sample: Sample, other: xr.Dataset) -> Sample:
     return source
 
 
-def _within_prior(model: Model, values: dict[str, float]) -> Floats:
-    point = np.array([values[name] for name in model.free])
-    if not Target(model).allows(point[:, None]).all():
+def _require_within_prior(model: Model, universe: Universe) -> None:
+    values = _comparable(model, universe)
+    if not set(model.free) <= set(values):
+        return
+    if not model.allows(np.reshape([values[name] for name in model.free], (-1, 1))).all():
         raise ValueError(
-            f"the truth ({in_words(values)}) is outside the prior of model {model.name!r} "
+            f"the truth ({universe}) is outside the prior of model {model.name!r} "
             f"({model.describe()}), so no interval could hold it; change one of them"
         )
     for name, shape in model.shapes.items():
@@ -187,17 +229,17 @@ def _within_prior(model: Model, values: dict[str, float]) -> Floats:
                 "never reaches",
                 stacklevel=3,
             )
-    return point
 
 
-def _tallied(truths: Floats, quantiles: Floats, model: Model) -> dict[str, tuple]:
-    count, estimate = len(truths), quantiles[..., 0]
-    lower, upper = np.split(quantiles[..., 3:], 2, -1)
+def _tallied(truths: Floats, found: Floats, model: Model) -> dict[str, tuple]:
+    count, estimate = len(truths), found[..., 0]
+    lower, upper = np.split(found[..., 3:], 2, -1)
     miss, width = estimate - truths[:, None], upper - lower
     held = ((lower <= truths[:, None, :, None]) & (truths[:, None, :, None] <= upper)).sum(0)
+    held = np.where(np.isnan(miss).any(0)[..., None], np.nan, held)  # a parameter that has no truth, or no interval
     chance = (held + 1) / (count + 2)  # so that holding every time has an error too
-    low, high = np.transpose([[shape.low, shape.high] for shape in model.shapes.values()])
-    near = np.minimum(estimate - low, high - estimate) < quantiles[..., 2] - quantiles[..., 1]
+    low, high = np.vstack([model.bounds, np.tile([-np.inf, np.inf], (truths.shape[1] - len(model.free), 1))]).T
+    near = np.minimum(estimate - low, high - estimate) < found[..., 2] - found[..., 1]
     each, by_level = ("statistic", "parameter"), ("statistic", "parameter", "level")
     return {
         "coverage": labelled(by_level, held / count, "share of the intervals that hold the truth"),

@@ -2,17 +2,18 @@
 
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 import xarray as xr
 
+from cubelike.arrays import Floats
 from cubelike.cube.chunks import Chunks
 from cubelike.cube.likelihood import Likelihood
 from cubelike.probes.registry import Probes
 from cubelike.reduce import layout
-from cubelike.reduce.layout import Floats
 from cubelike.reduce.status import status_of
 from cubelike.robustness.null_law import NullLaw, null_law
 from cubelike.robustness.results import LEVELS, as_levels, design_of, labelled
@@ -29,6 +30,7 @@ def p_value(
     statistics: str | Sequence[str] = EXACT_STATISTICS,
     bins: int | Sequence[float] | None = None,
     probes: Probes = (),
+    expansion: Any = None,
     chunks: Chunks = "auto",
 ) -> xr.DataArray:
     """Build the lazy cube of p-values: the chance, were a cell true, of sign counts as unlikely as its own.
@@ -47,7 +49,7 @@ def p_value(
         ``median``, ``binned_median`` or both.
     probes
         Refused: they are no sign counts.
-    grid, bins, chunks
+    grid, bins, expansion, chunks
         As for `likelihood`.
 
     Returns
@@ -67,7 +69,7 @@ def p_value(
     names = [statistics] if isinstance(statistics, str) else list(statistics)
     _require_fair_coins(names, h0, probes)
     with warnings.catch_warnings(action="ignore", category=ManyBinsWarning):  # p-values hold for any bins
-        likelihood = Likelihood(catalog, statistics=names, h0=h0, bins=bins)
+        likelihood = Likelihood(catalog, statistics=names, h0=h0, bins=bins, expansion=expansion)
     design = design_of(likelihood)
     design.require_independence("an exact p-value")
     sizes = design.voters.sizes
@@ -78,7 +80,7 @@ def p_value(
     data = da.map_blocks(_p_values, cube.data, shared, name=f"p_value-{token}", meta=cube.data._meta)
     words = "exact" if all(law.exact for law in laws) else "convolved, with p rounded up"
     return xr.DataArray(
-        data, cube.coords, cube.dims, "p_value", layout.provenance(cube, "p-value", null_law=words)
+        data, cube.coords, cube.dims, "p_value", layout.provenance(cube, "p-value", null_law=words, quantity=layout.P_VALUE)
     )
 
 
@@ -114,7 +116,7 @@ def confidence_region(p: xr.DataArray, *keep: str, levels: float | Sequence[floa
     >>> region.status.sel(statistic="median").item()
     'ok'
     """
-    if getattr(p, "name", None) != "p_value" or not isinstance(p, xr.DataArray):
+    if not isinstance(p, xr.DataArray) or layout.quantity_of(p) != layout.P_VALUE:
         raise ValueError(
             "a confidence region needs the cube from cubelike.p_value; for the credible regions of a "
             "posterior, use cubelike.contours"
@@ -169,4 +171,4 @@ def _extent(nodes: Floats, inside: np.ndarray) -> tuple[Floats, str]:
         return np.full(2, np.nan), "empty"
     first, last = np.flatnonzero(inside)[[0, -1]]
     bounds = nodes[[max(first - 1, 0), min(last + 1, len(nodes) - 1)]]
-    return bounds, status_of(unresolved=False, cut=inside[[0, -1]], disjoint=False)
+    return bounds, status_of(inside[[0, -1]])

@@ -8,24 +8,32 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from cubelike.arrays import Floats
+from cubelike.catalog.provenance import with_checksums
 from cubelike.catalog.sample import Sample, as_sample
-from cubelike.cube.distance import distance_modulus
-from cubelike.cube.parameters import DEFAULTS, PARAMETERS, as_grid
-from cubelike.reduce.layout import Floats
-from cubelike.robustness.noise import Noise, Seed, seeded
+from cubelike.nuisance import Terms, resolve
+from cubelike.probes.registry import Probes, resolve_probes
+from cubelike.probes.term import Probe
+from cubelike.robustness.noise import ErrorScale, Noise, Seed, measured, seeded
 from cubelike.robustness.results import labelled
-from cubelike.statistics.options import check_h0
-from cubelike.statistics.voters import Voters
+from cubelike.robustness.truth import Truth, Universe
 
-Truth = Mapping[str, Any] | xr.Dataset
-
-DEFAULT_H0 = 70.0
 MAX_FORECAST = 10_000_000
 MAX_VALUES = 200_000_000  # of mu, over all the mocks of one call
 
 
 def mock_catalog(
-    catalog: xr.Dataset, truth: Truth, *, seed: Seed, noise: str = "gaussian", mocks: int | None = None
+    catalog: xr.Dataset,
+    truth: Truth,
+    *,
+    seed: Seed,
+    noise: str = "gaussian",
+    mocks: int | None = None,
+    expansion: Any = None,
+    nuisance: Terms = None,
+    error_scale: ErrorScale = 1,
+    systematics: str = "like_errors",
+    error_growth: float = 0,
 ) -> xr.Dataset:
     """Copy a catalogue, with ``mu`` simulated from a true model and the catalogue's errors or covariance.
 
@@ -35,16 +43,25 @@ def mock_catalog(
         Gives the redshifts, the errors and all other columns.
     truth
         One value for any of the parameters of `grid`, and for ``h0`` (by default the catalogue's zero
-        point, or 70). One statistic's `best_fit` serves too.
+        point, or 70). One statistic's `best_fit`, a `Model` with nothing free or an astropy cosmology serves too.
     seed
         A whole number, or a list of them. The same seed gives the same mock.
     noise
         ``"gaussian"``; ``"laplace"``, of the same variance; ``"student_t:DOF"`` (4 by default) or
         ``"cauchy"``, with the error as their scale; ``"contaminated:FRACTION:WIDTH"``, where a fraction
-        (0.1) of the rows have errors that many (5) times too small; or ``"none"``. With a covariance a
-        correlated Gaussian is drawn first, then each row is widened on its own.
+        (0.1) of the rows have errors that many (5) times too small; or ``"none"``.
     mocks
         Draw this many at once, along a dimension ``mock`` of ``mu``. Number k has the seed ``[seed, k]``.
+    expansion, nuisance
+        As for `likelihood`. The truth gives each nuisance term's amplitude, which is otherwise 0.
+    error_scale
+        The true errors over the stated ones: a number, or a function of z.
+    systematics
+        With ``"like_errors"``, a correlated Gaussian is drawn, and each row of it is then widened by the law and by
+        `error_scale`. With ``"as_stated"``, only each row's own error is, and the systematics that the rows share
+        stay Gaussian and of their stated size.
+    error_growth
+        A stated error grows by this share for each σ that its supernova comes out faint, as DES's do.
 
     Returns
     -------
@@ -59,7 +76,10 @@ def mock_catalog(
     'omega_m = 0.3, omega_lambda = 0.7, h0 = 65.2; noise student_t:2; seed 1'
     """
     sample, generator = as_sample(catalog), seeded(seed)
-    values, errors = true_values(truth, sample.attrs.get("h0")), Noise.of(sample, noise)
+    terms, errors = resolve(catalog, nuisance), Noise.of(sample, noise, error_scale, systematics, error_growth)
+    universe = Universe.of(truth, sample.attrs.get("h0"), expansion, terms)
+    if error_growth and mocks is not None:
+        raise ValueError("with error_growth each mock has errors of its own, so draw them one at a time")
     if mocks is None:
         drawn = xr.Variable("sn", errors.draw(generator))
     elif isinstance(mocks, Integral) and 1 <= mocks <= MAX_VALUES // len(sample.z):
@@ -69,9 +89,35 @@ def mock_catalog(
         raise ValueError(
             f"mocks is {mocks!r}; it must be a whole number from 1 to {MAX_VALUES // len(sample.z):,}"
         )
-    mu = true_moduli(sample, values) + drawn.values
-    mock = as_mock(catalog, values["h0"], f"{in_words(values)}; noise {errors}; seed {seed}")
-    return mock.assign(mu=labelled(drawn.dims, mu, "simulated distance modulus", "mag"))
+    mu, mock = universe.moduli(sample, terms), as_mock(catalog, universe, f"{universe}; noise {errors}; seed {seed}")
+    mock = mock.assign(mu=labelled(drawn.dims, mu + drawn.values, "simulated distance modulus", "mag"))
+    return _with_errors(mock, errors.restated(sample, mu, drawn.values)) if error_growth else mock
+
+
+def mock_probes(probes: Probes, truth: Truth, *, seed: Seed, expansion: Any = None) -> list[Probe]:
+    """Copy probes, with Gaussian measurements of a true model in place of their own.
+
+    The arguments are as for `mock_catalog`, and the same seed may serve both. A linear parameter that the truth does
+    not give, such as ``h_rd``, takes the value that suits the real measurements best in that universe.
+
+    Examples
+    --------
+    >>> [probe.name for probe in mock_probes(["desi-cmb", "bbn"], {"omega_m": 0.3}, seed=1)]
+    ['desi-cmb', 'bbn']
+    """
+    real = resolve_probes(probes)
+    universe, predictions = Universe.of(truth, None, expansion).predictions(real)
+    mocks = [probe.with_mean(mean) for probe, mean in zip(real, measured(real, predictions, seeded(seed)), strict=True)]
+    for mock in mocks:
+        mock.description = f"mock of {mock.name}: {universe}, seed {seed}"
+    return mocks
+
+
+def _with_errors(mock: xr.Dataset, sample: Sample) -> xr.Dataset:
+    mock = mock.drop_vars(["covariance", "sn_other", "host_mu_err"], errors="ignore").assign(mu_err=("sn", sample.mu_err))
+    if sample.covariance is not None:
+        mock = mock.assign(covariance=(("sn", "sn_other"), sample.covariance)).assign_coords(sn_other=mock["sn"].values)
+    return with_checksums(mock)
 
 
 def forecast_catalog(
@@ -81,7 +127,7 @@ def forecast_catalog(
     seed: Seed,
     count: int | None = None,
     mu_err: float | Callable[[Floats], ArrayLike] = 0.15,
-    noise: str = "gaussian",
+    **options: Any,
 ) -> xr.Dataset:
     """Simulate a survey of independent supernovae from its redshift distribution.
 
@@ -95,7 +141,7 @@ def forecast_catalog(
         resampled. Without it a histogram gives its own numbers, and a list is used as it is.
     mu_err
         The error of one supernova in mag, or a function of z that gives it.
-    truth, seed, noise
+    truth, seed, **options
         As for `mock_catalog`.
 
     Examples
@@ -114,52 +160,17 @@ def forecast_catalog(
         {"sn": np.arange(len(z))},
         {"catalog": "a forecast survey", "cuts": "none"},
     )
-    return mock_catalog(survey, truth, seed=seed, noise=noise)
+    return mock_catalog(survey, truth, seed=seed, **options)
 
 
-def true_values(truth: Truth, h0: float | None) -> dict[str, float]:
-    """Complete a truth: all six parameters, and its own ``h0`` or else the given one."""
-    known = (*PARAMETERS, "h0")
-    if isinstance(truth, xr.Dataset):
-        truth = {name: truth[name] for name in known if name in truth.variables}
-    if not isinstance(truth, Mapping) or "omega_m" not in truth or not set(truth) <= set(known):
-        raise ValueError(
-            f"truth is {truth!r}; give omega_m and any of {', '.join(known[1:])}, as in {{'omega_m': 0.3}}"
-        )
-    values = {}
-    for name, value in ({"h0": h0 or DEFAULT_H0} | dict(truth)).items():
-        if (number := np.asarray(value)).size != 1 or number.dtype.kind not in "fiu":
-            raise ValueError(
-                f"the true {name} is {number.tolist()!r}; it must be one number (from a best_fit, select "
-                "one statistic)"
-            )
-        values[name] = float(number.item())
-    check_h0(values["h0"])
-    point = as_grid(xr.Dataset(coords=values))
-    return {name: point[name].item() for name in PARAMETERS} | {"h0": values["h0"]}
-
-
-def true_moduli(sample: Sample | Voters, values: Mapping[str, float]) -> Floats:
-    """Compute each row's μ in the universe that `true_values` gave."""
-    mu = distance_modulus(sample.z, xr.Dataset(coords=values), h0=values["h0"], z_hel=sample.z_hel).values
-    if not np.isfinite(mu).all():
-        raise ValueError(f"the truth ({in_words(values)}) is an impossible universe; choose another")
-    return mu
-
-
-def as_mock(catalog: xr.Dataset, h0: float, words: str) -> xr.Dataset:
+def as_mock(catalog: xr.Dataset, universe: Universe, words: str) -> xr.Dataset:
     """Give a catalogue the attributes of a mock of it."""
-    attrs = {key: value for key, value in catalog.attrs.items() if key != "absolute_magnitude"}
+    attrs = {key: value for key, value in catalog.attrs.items() if key not in ("absolute_magnitude", "blinded")}
+    attrs |= {key: value for key, value in universe.linear.items() if key == "absolute_magnitude"}
     name = "mock of " + str(attrs.get("catalog", "a catalogue")).removeprefix("mock of ")
     mock = catalog.copy()
-    mock.attrs = attrs | {"catalog": name, "magnitudes": "distance", "h0": h0, "mock": words}
+    mock.attrs = attrs | {"catalog": name, "magnitudes": "distance", "h0": universe.h0, "mock": words}
     return mock
-
-
-def in_words(values: Mapping[str, float]) -> str:
-    """Name the values that are not the defaults."""
-    usual = DEFAULTS | {"omega_k": 0}
-    return ", ".join(f"{name} = {value:.12g}" for name, value in values.items() if value != usual.get(name))
 
 
 def _redshifts(given: Any, count: int | None, generator: np.random.Generator) -> Floats:

@@ -1,17 +1,23 @@
 """The laws of a mock's errors. Each is a Gaussian whose width is drawn anew for every supernova."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from cubelike.arrays import Floats
 from cubelike.catalog.definite import cholesky
 from cubelike.catalog.sample import Sample
-from cubelike.reduce.layout import Floats
+from cubelike.probes.term import Probe
+from cubelike.statistics.errors import SplitErrors, split
 
 Seed = int | Sequence[int]
+ErrorScale = float | Callable[[Floats], ArrayLike]
 
+SYSTEMATICS = ("like_errors", "as_stated")
 FORMS = "gaussian, laplace, cauchy, student_t[:DOF], contaminated[:FRACTION[:WIDTH]] or none"
 _DEFAULTS: dict[str, tuple[float, ...]] = {
     "gaussian": (),
@@ -26,29 +32,66 @@ _FEWEST_DOF = 0.5  # with fewer, a draw can overflow χ²
 
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """A law, and a catalogue's errors or the Cholesky factor of its covariance."""
+    """A law, and a catalogue's errors. See `mock_catalog` for the options."""
 
     law: str
     numbers: tuple[float, ...]
-    scale: Floats
+    root: Floats  # the errors, or the Cholesky factor of their covariance
+    split: SplitErrors | None  # where the own errors and the shared systematics are treated apart
+    scale: Floats | float
+    growth: float
+    systematics: str
+    words: str
 
     @classmethod
-    def of(cls, sample: Sample, text: str) -> "Noise":
+    def of(
+        cls,
+        sample: Sample,
+        noise: str = "gaussian",
+        error_scale: ErrorScale = 1,
+        systematics: str = "like_errors",
+        error_growth: float = 0,
+    ) -> "Noise":
         """Read a law such as ``student_t:2``, and prepare it for a catalogue."""
-        law, numbers = _parsed(text)
-        if sample.covariance is None:
-            return cls(law, numbers, sample.mu_err)
-        return cls(law, numbers, cholesky(sample.covariance, "the catalogue's covariance"))
+        law, numbers = _parsed(noise)
+        scale = np.asarray(error_scale(sample.z) if callable(error_scale) else error_scale, float)
+        if scale.shape not in ((), sample.z.shape) or not ((scale >= 0) & (scale < np.inf)).all():
+            raise ValueError("error_scale must be a positive number, or a function that gives one for each redshift")
+        if systematics not in SYSTEMATICS:
+            raise ValueError(f"systematics is {systematics!r}; it must be {' or '.join(SYSTEMATICS)}")
+        if not (isinstance(error_growth, Real) and abs(float(error_growth)) <= 1):
+            raise ValueError(f"error_growth is {error_growth!r}; it must be a number from -1 to 1, such as 0.1")
+        root, parts = sample.mu_err, SplitErrors(sample.mu_err) if error_growth else None
+        if sample.covariance is not None:
+            root = cholesky(sample.covariance, "the catalogue's covariance")
+            if systematics == "as_stated" or error_growth:
+                parts = split(sample.covariance, np.arange(len(root)), root)
+        words = ":".join([law, *(f"{number:.12g}" for number in numbers)])
+        words += f", errors times {' to '.join(dict.fromkeys(f'{each:.3g}' for each in (scale.min(), scale.max())))}" * bool((scale != 1).any())
+        words += ", systematics as stated" * (systematics == "as_stated") + f", error growth {error_growth:g}" * bool(error_growth)
+        return cls(law, numbers, root, parts, scale, error_growth, systematics, words)
 
     def __str__(self) -> str:
-        return ":".join([self.law, *(f"{number:.12g}" for number in self.numbers)])
+        return self.words
 
     def draw(self, generator: np.random.Generator) -> Floats:
-        """Draw an error for each row, in mag. Its sign does not depend on the law."""
-        white = generator.standard_normal(len(self.scale))
+        """Draw an error for each row, in mag."""
+        white = generator.standard_normal(len(self.root))
         # einsum, unlike BLAS, sums in the same order however many threads there are.
-        gaussian = self.scale * white if self.scale.ndim == 1 else np.einsum("ij,j", self.scale, white)
-        return gaussian * self._widths(generator, len(white))
+        if self.systematics == "like_errors" or self.split is None:
+            gaussian = self.root * white if self.root.ndim == 1 else np.einsum("ij,j", self.root, white)
+            return gaussian * self._widths(generator, len(white)) * self.scale
+        own = self.split.own(white[:, None], np.linalg.cholesky)[:, 0] * self.split.sigma
+        modes = np.empty((len(own), 0)) if self.split.modes is None else self.split.modes
+        shared = np.einsum("ij,j", modes, generator.standard_normal(modes.shape[1])) * (self.law != "none")
+        return own * self._widths(generator, len(white)) * self.scale + shared
+
+    def restated(self, sample: Sample, mu: Floats, errors: Floats) -> Sample:
+        """The mock whose stated errors have grown where its supernovae came out faint."""
+        assert self.split is not None
+        factor = np.exp(self.growth * np.clip(errors / self.split.sigma, -3, 3))
+        covariance = None if sample.covariance is None else replace(self.split, sigma=self.split.sigma * factor).matrix()
+        return replace(sample, mu=mu + errors, mu_err=sample.mu_err * factor, covariance=covariance)
 
     def _widths(self, generator: np.random.Generator, count: int) -> Floats | float:
         match self.law, self.numbers or (1,):
@@ -59,6 +102,13 @@ class Noise:
             case "contaminated", (fraction, width):
                 return np.where(generator.random(count) < fraction, width, 1.0)
         return float(self.law == "gaussian")
+
+
+def measured(probes: Sequence[Probe], predictions: Sequence[Floats], generator: np.random.Generator) -> list[Floats]:
+    """Add Gaussian noise to the probes' predictions. It has a stream of its own, so the supernovae's is unchanged."""
+    own = generator.spawn(2)[1]
+    pairs = zip(probes, predictions, strict=True)
+    return [mean + np.linalg.solve(probe.whitening, own.standard_normal(len(mean))) for probe, mean in pairs]
 
 
 def seeded(seed: Seed) -> np.random.Generator:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from cubelike.cube.likelihood import Likelihood
-from cubelike.cube.parameters import as_grid, grid
-from cubelike.kernels.cells import Cells
 from cubelike.kernels.distances import Curves
-from cubelike.models.fit import fit
+from cubelike.models.builtin import as_model
+from cubelike.models.explore import posterior_points
 from cubelike.models.model import Model
-from cubelike.reduce.samples import to_samples
+from cubelike.models.points import Target, likelihood_for
+from cubelike.models.proposal import resampled
+from cubelike.reduce.layout import provenance
 from cubelike.statistics.heavy_tails import Mixture
 
 _DRAWS = 256
@@ -43,20 +43,18 @@ def outlier_probability(
     >>> sne.name[chance.argmax("sn")].item()
     '1997O'
     """
-    reduced = Likelihood(catalog, statistics="mixture", **likelihood_options)
-    if isinstance(model, Mapping):
-        points = grid(**model)
-    else:
-        post = fit(catalog, model, statistics="mixture", **likelihood_options).squeeze("statistic")
-        points = as_grid(to_samples(post, _DRAWS, seed=0) if post.ndim else post)
-    parameters = xr.broadcast(*(points[name] for name in ("omega_m", "omega_lambda", "w", "alpha", "wa")))
-    cells = Cells(*(each.to_numpy() for each in parameters))
-    if not cells.possible.any():
+    chosen = Model("given", **model) if isinstance(model, Mapping) else as_model(model)
+    reduced, generator = likelihood_for(catalog, chosen, likelihood_options | {"statistics": "mixture"}), np.random.default_rng(0)
+    if reduced.given:
+        raise ValueError(f"outlier_probability cannot scan {min(reduced.given)}; give h0 as an option, or leave it out")
+    if not chosen.free and not np.isfinite(reduced.at(**chosen.fixed)).all():
         raise ValueError(f"the universe {model} is impossible, since it had no big bang")
+    points = posterior_points(Target.of(chosen, reduced), generator)
+    cells = chosen.expansion.cells(chosen.completed(points.values[:, resampled(points.weights[0], _DRAWS, generator)]))
     design = reduced.design
     assert design is not None
     chance = Mixture(design, design.sample.mu).outlier_probability(Curves(cells, design.redshifts))
-    attrs = reduced.attrs | {"long_name": "probability of being an outlier"}
+    attrs = provenance(xr.Dataset(attrs=reduced.attrs), "probability of being an outlier")
     return xr.DataArray(
         chance[np.argsort(design.order)], catalog["z"].coords, "sn", "outlier_probability", attrs
     )

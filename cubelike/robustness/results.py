@@ -4,10 +4,12 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from cubelike.cube.likelihood import Likelihood
 from cubelike.models.model import Model
-from cubelike.reduce.layout import Floats, require_level
+from cubelike.arrays import Floats
+from cubelike.reduce.layout import provenance, require_level
 from cubelike.statistics.design import Design
 
 LEVELS = (0.683, 0.95)
@@ -34,5 +36,4 @@ def design_of(likelihood: Likelihood) -> Design:
 
 def fit_attrs(likelihood: Likelihood, model: Model) -> Mapping[str, Any]:
     """Record what was fitted to what."""
-    attrs = {key: value for key, value in likelihood.attrs.items() if key not in ("long_name", "units")}
-    return attrs | {"model": model.name, "prior": model.describe()}
+    return provenance(xr.Dataset(attrs=likelihood.attrs)) | {"model": model.name, "prior": model.describe()}

@@ -10,15 +10,17 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from cubelike.arrays import Flags, Floats
 from cubelike.catalog.sample import select
 from cubelike.cube.likelihood import Likelihood
-from cubelike.kernels.lanes import Flags, Floats
+from cubelike.models.explore import posterior_points
 from cubelike.models.model import Model
+from cubelike.models.points import Points, Target, likelihood_for
+from cubelike.reduce.curve import equal_tails
 from cubelike.reduce.interval import BOUNDS
-from cubelike.robustness.mocks import true_moduli
-from cubelike.robustness.points import Points, posterior_points
 from cubelike.robustness.residuals import in_order
 from cubelike.robustness.results import design_of, labelled
+from cubelike.robustness.truth import Universe
 from cubelike.statistics.median import ManyBinsWarning
 
 _BIN_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
@@ -38,17 +40,17 @@ class Fitter:
 
     def bounds(self, points: Points) -> Floats:
         """Over (statistic, parameter, bound)."""
-        return points.quantiles([(1 - self.level) / 2, 0.5, (1 + self.level) / 2])
+        return points.quantiles(equal_tails(self.level))
 
     def refit(self, catalog: xr.Dataset, rows: Flags | None = None, **changes: Any) -> Floats:
         """Find the bounds for some rows, or with some options changed."""
         subset = catalog if rows is None else select(catalog, rows)
-        return self.bounds(seeded_points(Likelihood(subset, **{**self.options, **changes}), self.model))
+        return self.bounds(seeded_points(likelihood_for(subset, self.model, {**self.options, **changes}), self.model))
 
 
 def seeded_points(likelihood: Likelihood, model: Model) -> Points:
     """Find a posterior, the same one every time."""
-    return posterior_points(likelihood, model, np.random.default_rng(0))
+    return posterior_points(Target.of(model, likelihood), np.random.default_rng(0))
 
 
 def by_bins(catalog: xr.Dataset, fitter: Fitter, sizes: Sequence[int]) -> xr.Dataset:
@@ -89,25 +91,26 @@ def without_each_survey(
     return xr.Dataset(variables, {"survey": names, "bound": BOUNDS})
 
 
-def reversing_shift(
-    likelihood: Likelihood, fits: Sequence[Sequence[dict[str, float]]], z: float
-) -> xr.Dataset:
+def reversing_shift(likelihood: Likelihood, models: Sequence[Model], fits: Sequence[Floats], z: float) -> xr.Dataset:
     """Shift the magnitudes beyond `z`, and follow the odds of two models (Gott et al. 2001, section 7).
 
-    `fits` holds each statistic's two best fits to the data as they are, which stay fixed.
+    `fits` holds each model's best fits to the data as they are, over (parameter, statistic). They stay fixed.
     """
     design = design_of(likelihood)
     sample = design.sample
-    gaps = [true_moduli(sample, one) - true_moduli(sample, other) for one, other in fits]
+    curves = [[universe_at(model, point, design).moduli(sample) for point in best.T] for model, best in zip(models, fits, strict=True)]
+    gaps = np.subtract(*curves)
     reach = max(np.ptp(gap if design.free_offset else np.append(gap, 0)) for gap in gaps)
     shifts = _REACH * max(reach, 0.01) * np.linspace(-1, 1, _SHIFTS)
-    pairs = {name: [[fit[name] for fit in pair] for pair in fits] for name in fits[0][0] if name != "h0"}
 
     def log_odds(shift: float) -> Floats:
-        heights = likelihood.with_mu(sample.mu + shift * (sample.z > z)).at(**pairs)
-        return np.diagonal(heights[..., 0] - heights[..., 1])
+        shifted = likelihood.with_mu(sample.mu + shift * (sample.z > z))
+        heights = [Target.of(model, shifted).evaluate(best) for model, best in zip(models, fits, strict=True)]
+        return np.diagonal(heights[0] - heights[1])
 
-    odds = _each(log_odds, shifts.tolist()).T
+    # The smooth statistics need no more than a few shifts, and each robust regression is a fit of its own.
+    tried = shifts[:: 1 if any(each.is_stepped for each in likelihood.evaluator.statistics) else 6]
+    odds = np.array([np.interp(shifts, tried, row) for row in _each(log_odds, tried.tolist()).T])
     now = odds[:, _SHIFTS // 2]
     even, reversed_ = ([_crossing(shifts, row - aim * row[_SHIFTS // 2]) for row in odds] for aim in (0, -1))
     variables = {
@@ -119,6 +122,11 @@ def reversing_shift(
         "shift_to_reverse": labelled("statistic", reversed_, "smallest shift that reverses them", "mag"),
     }
     return xr.Dataset(variables, {"shift": labelled("shift", shifts, "shift of the distant rows", "mag")})
+
+
+def universe_at(model: Model, point: Floats, design: Design) -> Universe:
+    """Complete a model's free parameters."""
+    return Universe.of(model.values(point), design.options.h0, model.expansion, model.amplitudes)
 
 
 def _crossing(shifts: Floats, excess: Floats) -> float:

@@ -1,156 +1,155 @@
 """``chi2``, and ``scaled_chi2``, in which the size of the errors is unknown."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebvander
 
-from cubelike.catalog.definite import cholesky
 from cubelike.kernels import quadratic
 from cubelike.kernels.chebyshev import ORDER
 from cubelike.kernels.distances import Curves
-from cubelike.kernels.lanes import WIDTH, Floats, Integers, aligned, padded
-from cubelike.kernels.panels import SERIES_DEPTH
-from cubelike.kernels.quadratic import CONSTANT, LINEAR, MOMENTS, ZEROTH
+from cubelike.kernels.lanes import WIDTH, Floats, aligned
 from cubelike.statistics.design import Design
+from cubelike.statistics.errors import Errors, SplitErrors
+from cubelike.statistics.linear import OFFSET, Projection
+from cubelike.statistics.options import Statistic, UnsuitableError
+from cubelike.statistics.sums import Basis, CorrelatedSums, IndependentSums
 
-# With a covariance, rough cells are quick if their pieces are panels this deep or lie among this many
-# farthest supernovae. The very few others need the whole Cholesky factor.
-_CORRELATED_DEPTH, _TAIL = 3, 256
+_SMOOTH_TERMS = 8  # of a series that follows any plausible universe
 
 
-class Chi2:
-    """−χ²/2, where a free offset leaves χ² = A − B²/E."""
+class Fitted(NamedTuple):
+    """χ² of each cell at the best free amplitudes; and the Gaussian in the amplitude of a shared H0."""
 
-    cost = 0.02
+    chi2: Floats
+    sums: Floats  # the Bs, as `Projection` transforms them, if they were asked for
+    precision: Floats | float = 0.0
+    centre: Floats | float = 0.0
+
+
+class Chi2(Statistic):
+    """−χ²/2 at the best amplitudes of the linear terms, which is also their marginal up to a constant."""
+
+    label, cost = "chi2", 0.02
+    freedom = math.inf
+    """Of the Student's law that the amplitudes follow."""
 
     def __init__(self, design: Design, mu: Floats) -> None:
-        self.free_offset = design.free_offset
-        errors = _Independent if design.sample.covariance is None else _Correlated
-        self.form = errors(design, design.observed(mu))
+        columns, (observed, errors) = design.columns, self.data(design, mu)
+        # Apparent magnitudes are far from zero. Taking out their level keeps the digits of χ².
+        self.level = np.array([(name == OFFSET) * np.median(observed) for name in columns.names])
+        observed = observed - self.level.sum()
+        self.sums: IndependentSums | CorrelatedSums
+        if isinstance(errors, SplitErrors) and errors.independent:
+            self.sums = IndependentSums(design.redshifts, errors.sigma, columns.values, observed)
+        elif errors is design.rows.errors:
+            self.sums = CorrelatedSums(design.shared(_stated_basis), observed)
+        else:
+            self.sums = CorrelatedSums(Basis(design.redshifts, errors, columns.values), observed)
+        self.count, self.projected, self.shares_h0 = len(mu), columns.projected, columns.shares_h0
+        precision = columns.precision * (self.unit_variance() if columns.precision.any() else 1)
+        self.projection = Projection(self.sums.information, precision, columns.mean - self.level, self.projected)
+        self.form = quadratic.folded(self.sums.gram, self.sums.linear, self.sums.constant)
+        self.form[ORDER, ORDER] += self.projection.prior_constant
+        self.columns = self.projection.transform @ self.sums.columns
+        self.columns[:, ORDER] += self.projection.prior_sums
+        self.has_kept = self.projected < len(self.columns)
+
+    def data(self, design: Design, mu: Floats) -> tuple[Floats, Errors]:
+        """The observed curve and its errors."""
+        return design.curve(mu), design.rows.errors
+
+    def unit_variance(self) -> float:
+        """The errors' variance over that which χ² uses."""
+        return 1.0
 
     def __call__(self, curves: Curves, out: Floats) -> None:
-        form = self.form
-        sums = aligned(2, len(curves.series) * WIDTH)
-        gram = np.ascontiguousarray(form.gram[:ORDER, :ORDER])
-        quadratic.whole_sums(curves.series, gram, form.linear, form.constant, aligned(ORDER, WIDTH), sums)
-        if len(curves.rough):
-            sums[:, curves.rough] = form.rough_sums(curves)
-        square, plain = sums[:, : len(out)]
-        with np.errstate(all="ignore"):  # impossible cells hold anything, and the caller overwrites them
-            chi2 = square - plain * plain / gram[0, 0] if self.free_offset else square
-            out[:] = self.log_likelihood(np.maximum(chi2, 0))
+        out[:] = self.log_likelihood(self.fit(curves).chi2)
 
     def log_likelihood(self, chi2: Floats) -> Floats:
         return -0.5 * chi2
+
+    def fit(self, curves: Curves, given: Sequence[Floats] = (), *, with_sums: bool = False) -> Fitted:
+        """`given` holds the amplitudes that `Columns.given` names. Impossible cells get anything."""
+        rows = 1 + len(self.columns) * (with_sums or self.has_kept)
+        sums = aligned(rows, len(curves.series) * WIDTH)
+        quadratic.whole_sums(curves.series, self.form, self.columns, self.projected, sums)
+        if len(curves.rough):
+            sums[:, curves.rough] = self._of_rough(curves)[:rows]
+        chi2, sums = sums[0, : curves.cells.size], sums[1:, : curves.cells.size]
+        if not self.has_kept:
+            return Fitted(np.maximum(chi2, 0), sums)
+        information, kept = self.projection.kept_information, sums[self.projected :].copy()
+        for index, amplitude in enumerate(given):
+            amplitude = amplitude - self.level[self.projected + index]
+            chi2 += amplitude * (amplitude * information[index, index] - 2 * kept[index])
+            kept -= information[:, index, None] * amplitude
+        if not self.shares_h0:
+            return Fitted(np.maximum(chi2, 0), sums)
+        centre = kept[-1] / information[-1, -1]
+        chi2 = np.maximum(chi2 - centre * kept[-1], 0)
+        return Fitted(chi2, sums, information[-1, -1] / self.variance(chi2), centre)
+
+    def variance(self, chi2: Floats) -> Floats | float:
+        """The factor on the covariance that goes with this χ²."""
+        return 1.0
+
+    def amplitudes(self, fitted: Fitted, kept: Floats) -> tuple[Floats, Floats]:
+        """The projected amplitudes, given the `kept` ones over (point, column, cell).
+
+        Returns their mean over (point, column, cell), and a root of their covariance over (axis, column, cell).
+        """
+        projection, level = self.projection, self.level[:, None]
+        mean = projection.root.T @ fitted.sums[: self.projected] + level[: self.projected]
+        root = projection.root[..., None] * np.sqrt(self.variance(fitted.chi2))
+        return mean - projection.follows @ (kept - level[self.projected :]), root
+
+    def about_smooth_curve(self) -> tuple[float, int]:
+        """χ² about the best smooth curve, which no model can better by much, and its degrees of freedom."""
+        sums, low = self.sums, np.s_[:_SMOOTH_TERMS]
+        cross = sums.columns[:, low]
+        matrix = np.block([[sums.gram[low, low], cross.T], [cross, sums.information]])
+        scale = np.maximum(np.diagonal(matrix), 1e-300) ** -0.5
+        vector = scale * np.r_[sums.linear[low], sums.columns[:, ORDER]]
+        best, _, rank, _ = np.linalg.lstsq(matrix * scale * scale[:, None], vector, rcond=1e-11)
+        return max(sums.constant - float(best @ vector), 0), self.count - int(rank)
+
+    def _of_rough(self, curves: Curves) -> Floats:
+        sums, projection = self.sums.rough(curves), self.projection
+        sums[1:] = np.einsum("ij,jc->ic", projection.transform, sums[1:]) + projection.prior_sums[:, None]
+        sums[0] += projection.prior_constant - (sums[1 : 1 + self.projected] ** 2).sum(0)
+        return sums
 
 
 class ScaledChi2(Chi2):
     """The covariance is s²C, with a log prior on s: ln L = ln Γ(n/2) − ln 2 − (n/2) ln(χ²/2).
 
-    n is the number of rows, less one for a free offset.
+    n is the number of rows, less one for each amplitude that is marginalised under a flat prior. A normal prior
+    has its stated width at the s of the best smooth curve, and scales with s, which keeps this form.
     """
 
+    label = "scaled_chi2"
+
     def __init__(self, design: Design, mu: Floats) -> None:
-        design.require_supernovae("scaled_chi2")
-        self.freedom = len(mu) - design.free_offset
+        design.require_supernovae(self.label)
+        self.freedom = len(mu) - design.columns.projected + np.count_nonzero(design.columns.precision)
         if self.freedom < 2:
-            raise ValueError(f"scaled_chi2 cannot learn the errors' size from {len(mu)} supernovae; use chi2")
+            raise UnsuitableError(f"scaled_chi2 cannot learn the errors' size from {len(mu)} supernovae; use chi2")
         super().__init__(design, mu)
+        self.floor = 1e-14 * self.sums.gram[0, 0]  # χ² is known no better, and errorless mocks stay finite
+
+    def unit_variance(self) -> float:
+        chi2, freedom = self.about_smooth_curve()
+        return max(chi2 / freedom, 1e-12) if freedom > 0 else 1.0
+
+    def variance(self, chi2: Floats) -> Floats:
+        return np.maximum(chi2, self.floor) / self.freedom
 
     def log_likelihood(self, chi2: Floats) -> Floats:
-        floor = 1e-14 * self.form.gram[0, 0]  # χ² is known no better, and errorless mocks stay finite
         half = self.freedom / 2
-        return math.lgamma(half) - math.log(2) - half * np.log(np.maximum(chi2, floor) / 2)
+        return math.lgamma(half) - math.log(2) - half * np.log(np.maximum(chi2, self.floor) / 2)
 
 
-class _Independent:
-    def __init__(self, design: Design, observed: Floats) -> None:
-        self.observed = np.pad(observed, (0, WIDTH))
-        self.weight = np.pad(design.sample.mu_err[design.order] ** -2.0, (0, WIDTH))
-        spans = design.redshifts.series_panels(SERIES_DEPTH)
-        self.slots = _by_panel(spans, np.arange(len(spans)))
-        self.moments = np.zeros((len(spans), MOMENTS))
-        tile = aligned(3 * ORDER, WIDTH)
-        quadratic.panel_moments(spans, design.redshifts.v, self.observed, self.weight, tile, self.moments)
-        whole, (m, n) = self.moments[0], np.ogrid[:ORDER, :ORDER]
-        self.gram = (whole[ZEROTH + m + n] + whole[ZEROTH + m - n]) / 2
-        self.linear, self.constant = whole[LINEAR:CONSTANT], float(whole[CONSTANT])
-
-    def rough_sums(self, curves: Curves) -> Floats:
-        sums, values = np.empty((2, len(curves.rough))), np.empty(len(self.weight) + WIDTH)
-        quadratic.independent_sums(
-            curves.pieces, self.slots, self.moments, self.observed, self.weight, values, sums
-        )
-        return sums
-
-
-class _Whitening(NamedTuple):
-    factor: Floats
-    basis: Floats  # L⁻¹ times: the polynomials of each panel, then single rows of the tail
-    gram: Floats
-    columns: Integers
-    tail_start: int
-    packed: np.ndarray
-
-
-def _whitening(design: Design) -> _Whitening:
-    from scipy.linalg import solve_triangular
-
-    covariance, redshifts, count = design.sample.covariance, design.redshifts, design.redshifts.count
-    assert covariance is not None
-    factor = cholesky(covariance[np.ix_(design.order, design.order)], f"the covariance of {design.label}")
-    tail_start = max(count - _TAIL, 0)
-    spans = redshifts.series_panels(_CORRELATED_DEPTH if tail_start else 0)
-    series = len(spans) * ORDER
-    basis = np.zeros((count, series + count - tail_start), order="F")
-    for index, (panel, start, stop) in enumerate(spans):
-        basis[start:stop, index * ORDER : (index + 1) * ORDER] = chebvander(
-            redshifts.local(panel, start, stop), ORDER - 1
-        )
-    basis[:, :series] = solve_triangular(factor, basis[:, :series], lower=True, check_finite=False)
-    basis[tail_start:, series:] = np.linalg.inv(factor[tail_start:, tail_start:])
-    gram = np.pad(basis.T @ basis, ((0, 0), (0, WIDTH)))
-    # Single precision halves what every worker is sent. It changes χ² by 1e-7 of itself, less than μ's error.
-    packed = factor[np.tri(count, dtype=bool)].astype(np.float32) if tail_start else np.zeros(0, np.float32)
-    return _Whitening(
-        factor, basis, gram, _by_panel(spans, ORDER * np.arange(len(spans))), tail_start, packed
-    )
-
-
-class _Correlated:
-    def __init__(self, design: Design, observed: Floats) -> None:
-        from scipy.linalg import solve_triangular
-
-        factor, basis, self.gram, self.columns, self.tail_start, self.packed = design.shared(_whitening)
-        white = solve_triangular(factor, observed, lower=True, check_finite=False)
-        self.observed, self.white_ones = observed, basis[:, 0].copy()
-        self.linear, self.constant = np.pad(white @ basis, (0, WIDTH)), float(white @ white)
-
-    def rough_sums(self, curves: Curves) -> Floats:
-        count = len(self.observed)
-        sums = np.empty((2, len(curves.rough)))
-        form = self.columns, self.tail_start, self.gram, self.linear, self.constant
-        work = np.empty(count + 2 * WIDTH), np.zeros(len(self.linear)), np.empty((count, 2), np.int64)
-        quadratic.correlated_sums(curves.pieces, *form, *work, sums)
-        for cells, values in curves.rough_blocks(np.flatnonzero(np.isnan(sums[0]))):
-            residuals = np.zeros((padded(len(cells)), count))
-            residuals[: len(cells)] = self.observed - values[:, :count]
-            tile = aligned(count, WIDTH)
-            for group in residuals.reshape(-1, WIDTH, count):
-                tile[...] = group.T
-                quadratic.whiten(self.packed, tile)
-                group[...] = tile.T
-            white = residuals[: len(cells)]
-            sums[:, np.searchsorted(curves.rough, cells)] = (
-                (white**2).sum(1),
-                (white * self.white_ones).sum(1),
-            )
-        return sums
-
-
-def _by_panel(spans: Integers, values: Integers) -> Integers:
-    table = np.full(spans[-1, 0] + 1, -1)
-    table[spans[:, 0]] = values
-    return table
+def _stated_basis(design: Design) -> Basis:
+    return Basis(design.redshifts, design.rows.errors, design.columns.values)

@@ -6,9 +6,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cubelike.kernels.distances import Curves, baseline_modulus
+from cubelike.kernels.distances import Curves
 from cubelike.kernels.lanes import Floats
 from cubelike.statistics.design import Design
+from cubelike.statistics.options import Statistic
 
 ResidualFunction = Callable[..., ArrayLike]
 """Takes μ_observed − μ_model over (cell, sn), in the catalogue's row order, and gives ln L for each cell.
@@ -17,9 +18,20 @@ It is also passed whichever of ``z``, ``mu_err``, ``covariance`` and ``free_offs
 """
 
 
-class Custom:
-    def __init__(self, design: Design, mu: Floats, *, function: ResidualFunction, label: str) -> None:
-        sample = design.sample
+def custom(label: str, function: ResidualFunction) -> type[Statistic]:
+    """Make the kind of statistic that calls this function."""
+    return type("Custom", (Custom,), {"label": label, "function": staticmethod(function)})
+
+
+class Custom(Statistic):
+    function: ResidualFunction
+    is_stepped = True  # for all that is known of it
+
+    def __reduce__(self) -> tuple:
+        return _restored, (self.label, self.function, vars(self))
+
+    def __init__(self, design: Design, mu: Floats) -> None:
+        sample, function, label = design.sample, self.function, self.label
         offered = {"z": sample.z, "mu_err": sample.mu_err, "covariance": sample.covariance}
         wanted = inspect.signature(function).parameters
         self.extras = {
@@ -32,9 +44,8 @@ class Custom:
                 f"{label} would ignore the covariance of {design.label}; give the function a parameter "
                 "named covariance, or load the catalogue with covariance=False"
             )
-        self.function, self.label = function, label
         self.rank = np.argsort(design.order)
-        self.observed = mu - baseline_modulus(sample.z, sample.z_hel, design.options.h0 or 70.0)
+        self.observed = design.curve(mu)[self.rank]
         self.cost = 0.1 + len(mu) / 100
         if design.free_offset:
             self._require_offset_handled()
@@ -61,3 +72,9 @@ class Custom:
                 f"{self.label} changes when a constant is added to every residual, but the offset is free; "
                 "remove or marginalise the offset in the function, or fix it with h0"
             )
+
+
+def _restored(label: str, function: ResidualFunction, state: dict) -> Statistic:
+    statistic = object.__new__(custom(label, function))
+    vars(statistic).update(state)
+    return statistic

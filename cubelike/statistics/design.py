@@ -1,40 +1,76 @@
-"""A catalogue and the options, arranged for the statistics: all that does not depend on the measured μ."""
+"""A catalogue and the options, arranged for the statistics."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from types import SimpleNamespace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from cubelike.catalog.sample import Sample
-from cubelike.kernels.distances import Curves, Redshifts, baseline_modulus, check_redshifts
+from cubelike.kernels.distances import Redshifts, baseline_modulus, check_redshifts, conformal
 from cubelike.kernels.lanes import Floats
-from cubelike.statistics.options import Options
+from cubelike.statistics.errors import Errors, FullErrors, SplitErrors, split
+from cubelike.statistics.linear import Columns, Nuisance
+from cubelike.statistics.options import UnsuitableError
 from cubelike.statistics.voters import Voters, redshift_order, voters
 
 Shared = TypeVar("Shared")
 
+REFERENCE_H0 = 70.0
+_NO_SCATTER = 0.003  # mag
 
-class Statistic(Protocol):
-    """A statistic, made from ``(design, mu)``. It keeps only reduced data, since it travels to workers."""
 
-    cost: float
-    """Roughly, microseconds a cell. It sizes the chunks."""
+class Rows:
+    """A catalogue's rows in order of redshift, with any calibrators last, and their errors in that order."""
 
-    def __call__(self, curves: Curves, out: Floats) -> None:
-        """Write ln L for each possible cell."""
+    def __init__(self, sample: Sample, nuisance: Mapping[str, Nuisance]) -> None:
+        self.sample, self.nuisance = sample, nuisance
+        self.label = str(sample.attrs.get("catalog", "the catalogue"))
+        self.is_calibrator = np.zeros(len(sample.z), bool) if sample.host_mu is None else np.isfinite(sample.host_mu)
+        order = redshift_order(sample.z, sample.name)
+        self.order = np.r_[order[~self.is_calibrator[order]], np.flatnonzero(self.is_calibrator)]
+        self.z = check_redshifts("the catalogue's z", sample.z[order[~self.is_calibrator[order]]])
+        if not len(self.z):
+            raise ValueError(f"every row of {self.label} is a calibrator; add supernovae in the Hubble flow")
+        self.has_calibrators = len(self.z) < len(order)
+
+    @cached_property
+    def errors(self) -> Errors:
+        if (covariance := self.sample.covariance) is None:
+            return SplitErrors(self.sample.mu_err[self.order])
+        return FullErrors(covariance, self.order, f"the covariance of {self.label}")
+
+    @cached_property
+    def split_errors(self) -> SplitErrors:
+        if isinstance(self.errors, SplitErrors):
+            return self.errors
+        assert self.sample.covariance is not None
+        return split(self.sample.covariance, self.order, self.errors.factor)
+
+    def baseline(self, h0: float) -> Floats:
+        """The part of each row's μ that no expansion changes, in the catalogue's order."""
+        baseline = baseline_modulus(self.sample.z, self.sample.z_hel, h0)
+        return baseline if self.sample.host_mu is None else np.where(self.is_calibrator, self.sample.host_mu, baseline)
 
 
 class Design:
-    """Rows in order of redshift, and a store for work that mocks and statistics share."""
+    """The rows, the options and the linear terms, with a store for work that mocks and statistics share."""
 
-    def __init__(self, sample: Sample, options: Options) -> None:
-        check_redshifts("the catalogue's z", sample.z)
-        self.sample, self.options = sample, options
-        self.free_offset = options.h0 is None
-        self.order = redshift_order(sample.z, sample.name)
-        self.redshifts = Redshifts(sample.z[self.order])
+    def __init__(self, rows: Rows, options: SimpleNamespace, columns: Columns, redshifts: Redshifts) -> None:
+        self.rows, self.options, self.columns, self.redshifts = rows, options, columns, redshifts
+        self.sample, self.order, self.label = rows.sample, rows.order, rows.label
+        self.free_offset = columns.free_offset
+        self.reference_h0: float = options.h0 or REFERENCE_H0
         self._shared: dict[Callable[..., Any], Any] = {}
+        self.of_magnitudes: dict[Any, Any] = {}
+        """Work that statistics share, and that holds only for the magnitudes now in use."""
+
+    def for_other_magnitudes(self) -> "Design":
+        other = copy.copy(self)
+        other.of_magnitudes = {}
+        return other
 
     def shared(self, compute: Callable[["Design"], Shared]) -> Shared:
         """``compute(self)``, computed once."""
@@ -42,41 +78,70 @@ class Design:
             self._shared[compute] = compute(self)
         return self._shared[compute]
 
-    def observed(self, mu: Floats) -> Floats:
+    def curve(self, mu: Floats) -> Floats:
         """The observed curve: each row's μ less the part that no model changes."""
-        return self._curve(mu, self.sample.z, self.sample.z_hel)[self.order]
+        return (mu - self.shared(_baseline))[self.order]
+
+    def observed(self, mu: Floats) -> Floats:
+        """The observed curve, less its median if the offset is free."""
+        return self._centred(self.curve(mu))
 
     def observed_by_voters(self, mu: Floats) -> Floats:
-        return self._curve(self.voters.merged(mu), self.voters.z, self.voters.z_hel)
+        voting = self.voters
+        return self._centred(voting.merged(mu) - baseline_modulus(voting.z, voting.z_hel, self.reference_h0))
 
-    def _curve(self, mu: Floats, z: Floats, z_hel: Floats) -> Floats:
-        curve = mu - baseline_modulus(z, z_hel, self.options.h0 or 70.0)
+    def _centred(self, curve: Floats) -> Floats:
         return curve - np.median(curve) if self.free_offset else curve
 
-    @cached_property
+    @property
     def voters(self) -> Voters:
-        return voters(self.sample, self.options.bins)
+        return self.shared(_voters)
 
-    @cached_property
+    @property
     def voter_redshifts(self) -> Redshifts:
-        if len(self.voters.z) == self.redshifts.count:
-            return self.redshifts
-        return Redshifts(self.voters.z, self.redshifts.top)
+        return self.shared(_voter_redshifts)
 
     def require_supernovae(self, statistic: str) -> None:
         if self.sample.attrs.get("compressed"):
-            raise ValueError(
+            raise UnsuitableError(
                 f"{statistic} needs single supernovae, but the rows of {self.label} summarise many; use chi2"
             )
 
     def require_independence(self, statistic: str) -> None:
         self.require_supernovae(statistic)
         if self.sample.covariance is not None:
-            raise ValueError(
+            raise UnsuitableError(
                 f"{statistic} assumes independent errors, but {self.label} has a covariance; to do without "
                 "it, load the catalogue with covariance=False (--no-covariance)"
             )
 
-    @property
-    def label(self) -> str:
-        return str(self.sample.attrs.get("catalog", "the catalogue"))
+    def require_scatter(self, statistic: str, mu: Floats) -> None:
+        """Refuse magnitudes that lie on a smooth curve, whose signs would only reflect rounding."""
+        count, v = len(self.rows.z), conformal(self.rows.z)
+        if v[-1] - v[0] <= 1e-6 * v[-1] and count > 1:
+            raise UnsuitableError(
+                f"{statistic} compares redshifts, but all of {self.label} is at z = {self.rows.z[0]:g}; use chi2"
+            )
+        if count < 8:
+            return
+        curve, gaps = self.curve(mu)[:count], np.diff(v) + 1e-12
+        between = (curve[:-2] * gaps[1:] + curve[2:] * gaps[:-1]) / (gaps[1:] + gaps[:-1])
+        if np.median(abs(curve[1:-1] - between)) < min(_NO_SCATTER, 0.1 * np.median(self.sample.mu_err)):
+            raise UnsuitableError(
+                f"{statistic} learns from the scatter, but the residuals of {self.label} are all but equal, as "
+                "in a forecast with no noise; use chi2"
+            )
+
+
+def _baseline(design: Design) -> Floats:
+    return design.rows.baseline(design.reference_h0)
+
+
+def _voters(design: Design) -> Voters:
+    return voters(design.sample, design.options.bins)
+
+
+def _voter_redshifts(design: Design) -> Redshifts:
+    if len(design.voters.z) == design.redshifts.count:
+        return design.redshifts
+    return Redshifts(design.voters.z, design.redshifts.top, design.redshifts.breaks)

@@ -10,9 +10,10 @@ from cubelike.kernels.distances import Curves
 from cubelike.kernels.lanes import Floats, Integers, aligned
 from cubelike.kernels.lattice import lattices
 from cubelike.statistics.design import Design
+from cubelike.statistics.options import Option, Statistic
 
 
-class _PerSupernova:
+class _PerSupernova(Statistic):
     def __init__(self, label: str, design: Design, mu: Floats) -> None:
         design.require_independence(label)
         self.free_offset, self.observed = design.free_offset, design.observed(mu)
@@ -31,6 +32,9 @@ class _PerSupernova:
 
 class StudentT(_PerSupernova):
     """Student-t errors of scale s σ, with a log prior on s and a flat one on a free offset."""
+
+    label = "student_t"
+    options = (Option.number("dof", 4.0, 1, 1e6, "degrees of freedom of student_t"),)
 
     def __init__(self, design: Design, mu: Floats) -> None:
         super().__init__("student_t", design, mu)
@@ -56,6 +60,9 @@ class Mixture(_PerSupernova):
 
     The bad fraction has a uniform prior.
     """
+
+    label = "mixture"
+    options = (Option.number("outlier_scale", 1.0, 0.01, 100, "extra scatter of an outlier in mag"),)
 
     def __init__(self, design: Design, mu: Floats) -> None:
         super().__init__("mixture", design, mu)

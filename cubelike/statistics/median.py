@@ -1,6 +1,8 @@
 """``median`` (Gott et al. 2001) and ``binned_median`` (Barreira & Avelino 2011): counts of signs."""
 
 import warnings
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -11,19 +13,26 @@ from cubelike.kernels.lanes import Floats, Integers
 from cubelike.kernels.offset import free_offset
 from cubelike.kernels.signs import fixed_offset
 from cubelike.statistics.design import Design
+from cubelike.statistics.options import Option, Statistic, UnsuitableError
 
 
 class ManyBinsWarning(UserWarning):
     """So many bins that credible intervals are too narrow."""
 
 
-class _SignCounts:
+class _SignCounts(Statistic):
+    is_stepped = True
+
     def __init__(self, design: Design, mu: Floats, law: CountLaw) -> None:
         observed = design.observed_by_voters(mu)
         self.redshifts, self.law = design.voter_redshifts, law
         self.ballot = ballot(self.redshifts, observed, (2 * law.half).astype(np.int64))
         self.core = np.quantile(observed, [0.05, 0.95, 0, 1]) if design.free_offset else None
         self.cost = 0.1 + len(observed) / 1e4 if self.core is None else 0.2 + len(observed) ** 0.75 / 120
+
+    @classmethod
+    def attrs(cls, design: Design) -> Mapping[str, Any]:
+        return {"voters": len(design.voters.z)}
 
     def __call__(self, curves: Curves, out: Floats) -> None:
         if self.core is None:
@@ -32,24 +41,37 @@ class _SignCounts:
             free_offset(curves.over(self.redshifts), self.ballot, self.law, self.core, out)
 
 
-def median(design: Design, mu: Floats) -> _SignCounts:
-    design.require_supernovae("median")
-    if design.free_offset:
-        raise ValueError(
-            "median says nothing with a free offset, since one bin can always be split evenly; "
-            "use binned_median, or fix the offset with h0"
-        )
-    return _SignCounts(design, mu, design.shared(_one_bin_law))
+class Median(_SignCounts):
+    label = "median"
+
+    def __init__(self, design: Design, mu: Floats) -> None:
+        design.require_supernovae(self.label)
+        if design.free_offset:
+            raise UnsuitableError(
+                "median says nothing with a free offset, since one bin can always be split evenly; "
+                "use binned_median, or fix the offset with h0"
+            )
+        super().__init__(design, mu, design.shared(_one_bin_law))
 
 
-def binned_median(design: Design, mu: Floats) -> _SignCounts:
-    design.require_supernovae("binned_median")
-    if design.free_offset and len(design.voters.sizes) < 2:
-        raise ValueError(
-            "binned_median says nothing with a free offset and a single bin, which can always be split "
-            "evenly; use two bins or more, or fix the offset with h0"
-        )
-    return _SignCounts(design, mu, design.shared(_binned_law))
+class BinnedMedian(_SignCounts):
+    label, options = "binned_median", (Option("bins", None),)
+
+    def __init__(self, design: Design, mu: Floats) -> None:
+        design.require_supernovae(self.label)
+        if design.free_offset and len(design.voters.sizes) < 2:
+            raise UnsuitableError(
+                "binned_median says nothing with a free offset and a single bin, which can always be split "
+                "evenly; use two bins or more, or fix the offset with h0"
+            )
+        if design.free_offset:
+            design.require_scatter(self.label, mu)
+        super().__init__(design, mu, design.shared(_binned_law))
+
+    @classmethod
+    def attrs(cls, design: Design) -> Mapping[str, Any]:
+        sizes = design.voters.sizes
+        return {**super().attrs(design), "bins": len(sizes), "bin_sizes": " ".join(map(str, sizes))}
 
 
 def _one_bin_law(design: Design) -> CountLaw:

@@ -1,30 +1,46 @@
-"""The options of the statistics, checked."""
+"""What a statistic declares about itself: its name, its options and what it can marginalise."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from numbers import Real
+from typing import Any, ClassVar
+
+from cubelike.kernels.distances import Curves
+from cubelike.kernels.lanes import Floats
+from cubelike.parameters import Parameter
+
+
+class UnsuitableError(ValueError):
+    """A statistic does not apply to these data. A default one is then left out, with this as the reason."""
 
 
 @dataclass(frozen=True)
-class Options:
-    """See `cubelike.likelihood`."""
+class Option:
+    """A keyword of `cubelike.likelihood`. `check` returns the value to use, or raises ValueError."""
 
-    h0: float | None = None
-    bins: int | Sequence[float] | None = None
-    dof: float = 4.0
-    outlier_scale: float = 1.0
+    name: str
+    default: Any
+    check: Callable[[Any], Any] = lambda value: value
 
-    def __post_init__(self) -> None:
-        if self.h0 is not None:
-            check_h0(self.h0)
-        _check("dof", self.dof, 1, 1e6, "the degrees of freedom of student_t")
-        _check("outlier_scale", self.outlier_scale, 0.01, 100, "the extra scatter of an outlier in mag")
+    @classmethod
+    def number(cls, name: str, default: float, low: float, high: float, meaning: str) -> "Option":
+        return cls(name, default, Parameter(name, meaning, limits=(low, high)).number)
 
 
-def check_h0(h0: object) -> None:
-    _check("h0", h0, 10, 1000, "the Hubble constant in km/s/Mpc")
+class Statistic:
+    """A statistic is made from ``(design, mu)``. It keeps only reduced data, since it travels to workers."""
 
+    label: ClassVar[str]
+    options: ClassVar[tuple[Option, ...]] = ()
+    is_stepped: ClassVar[bool] = False
+    """Whether ln L moves in steps, so that it has no curvature and Wilks's theorem does not hold."""
+    cost: float
+    """Roughly, microseconds a cell. It sizes the chunks."""
 
-def _check(name: str, value: object, low: float, high: float, meaning: str) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
-        raise ValueError(f"{name} is {value!r}; it must be {meaning}, from {low:g} to {high:g}")
+    def __call__(self, curves: Curves, out: Floats) -> None:
+        """Write ln L for each possible cell."""
+        raise NotImplementedError
+
+    @classmethod
+    def attrs(cls, design: Any) -> Mapping[str, Any]:
+        """What a cube records of it."""
+        return {option.name: getattr(design.options, option.name) for option in cls.options}

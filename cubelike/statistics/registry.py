@@ -1,55 +1,94 @@
-"""The statistics by name."""
+"""The statistics by name, and the default ones."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any
 
-from cubelike.catalog.sample import Sample
 from cubelike.kernels.lanes import Floats
-from cubelike.statistics import chi2, heavy_tails, median, runs
-from cubelike.statistics.custom import Custom, ResidualFunction
-from cubelike.statistics.design import Design, Statistic
+from cubelike.parameters import H0
+from cubelike.statistics import chi2, heavy_tails, median, robust, runs
+from cubelike.statistics.custom import ResidualFunction, custom
+from cubelike.statistics.design import Design
+from cubelike.statistics.options import Option, Statistic, UnsuitableError
 
-Maker = Callable[[Design, Floats], Statistic]
 Statistics = str | ResidualFunction | Sequence[str | ResidualFunction] | Mapping[str, ResidualFunction] | None
+Kinds = dict[str, type[Statistic]]
 
-STATISTICS: dict[str, Maker] = {
-    "chi2": chi2.Chi2,
-    "scaled_chi2": chi2.ScaledChi2,
-    "student_t": heavy_tails.StudentT,
-    "mixture": heavy_tails.Mixture,
-    "median": median.median,
-    "binned_median": median.binned_median,
-    "runs": runs.Runs,
-    "longest_run": runs.LongestRun,
+STATISTICS: Kinds = {
+    kind.label: kind
+    for kind in (
+        chi2.Chi2,
+        chi2.ScaledChi2,
+        robust.Rank,
+        robust.SmoothMedian,
+        heavy_tails.StudentT,
+        heavy_tails.Mixture,
+        median.Median,
+        median.BinnedMedian,
+        runs.Runs,
+        runs.LongestRun,
+    )
 }
+DEFAULTS = ("chi2", "rank", "smooth_median")
+FOR_SMALL_SAMPLES = "binned_median"
+_H0 = Option("h0", None, H0.number)
 
 
-def resolve_statistics(statistics: Statistics, sample: Sample | None) -> dict[str, Maker]:
-    """Turn what a user asked for into labels, each with what makes its statistic."""
+def resolve_options(given: Mapping[str, Any]) -> SimpleNamespace:
+    """Check the options, and fill in the defaults of every statistic's."""
+    declared = {option.name: option for kind in STATISTICS.values() for option in (_H0, *kind.options)}
+    if unknown := set(given) - set(declared):
+        known = ", ".join(["statistics", "probes", "expansion", "nuisance", *declared])
+        raise ValueError(f"there is no likelihood option {min(unknown)}; choose among {known}")
+    checked = {name: declared[name].check(value) for name, value in given.items() if value is not None}
+    return SimpleNamespace(**{name: option.default for name, option in declared.items()} | checked)
+
+
+def resolve_statistics(statistics: Statistics) -> Kinds | None:
+    """Turn what a user asked for into labels, each with its kind of statistic. None means the defaults."""
     if statistics is None:
-        statistics = (
-            ["chi2"] if sample is None or sample.attrs.get("compressed") else ["chi2", "binned_median"]
-        )
+        return None
     wanted: list[tuple[str, str | ResidualFunction]]
     if isinstance(statistics, Mapping):
         wanted = list(statistics.items())
     else:
         given = [statistics] if isinstance(statistics, str) or callable(statistics) else list(statistics)
         wanted = [(getattr(each, "__name__", str(each)), each) for each in given]
-    makers: dict[str, Maker] = {}
+    kinds: Kinds = {}
     for label, statistic in wanted:
-        if label in makers:
+        if label in kinds:
             raise ValueError(f"the statistic {label} is given twice; each needs a name of its own")
         if callable(statistic):
             if label in STATISTICS:
                 raise ValueError(f"{label} is a built-in statistic; give your function another name")
-            makers[label] = partial(Custom, function=statistic, label=label)
+            kinds[label] = custom(label, statistic)
         elif label in STATISTICS:
-            makers[label] = STATISTICS[label]
+            kinds[label] = STATISTICS[label]
         else:
             raise ValueError(f"there is no statistic {label!r}; choose among {', '.join(STATISTICS)}")
-    if not makers:
+    if not kinds:
         raise ValueError(f"statistics is empty; choose among {', '.join(STATISTICS)}")
-    if sample is None and list(makers) != ["chi2"]:
-        raise ValueError(f"{', '.join(makers)} needs a catalogue; probes alone have only chi2")
-    return makers
+    return kinds
+
+
+def make(kind: Any, design: Design, mu: Floats) -> Statistic:
+    """Make a statistic, if it can marginalise the linear terms."""
+    if design.columns.beyond_one_offset and not issubclass(kind, chi2.Chi2):
+        able = [label for label, each in STATISTICS.items() if issubclass(each, chi2.Chi2)]
+        raise UnsuitableError(
+            f"{kind.label} cannot marginalise {design.columns.beyond_one_offset}; use {', '.join(able)}"
+        )
+    return kind(design, mu)
+
+
+def make_defaults(design: Design, mu: Floats) -> tuple[dict[str, Statistic], dict[str, str]]:
+    """Make the default statistics that apply, and say why each of the others does not."""
+    made, left_out, pending = {}, {}, list(DEFAULTS)
+    for label in pending:
+        try:
+            made[label] = make(STATISTICS[label], design, mu)
+        except UnsuitableError as error:
+            left_out[label] = str(error).partition("; ")[0].removeprefix(f"{label} ")
+            if isinstance(error, robust.TooFewRowsError) and FOR_SMALL_SAMPLES not in pending:
+                pending.append(FOR_SMALL_SAMPLES)
+    return made, left_out

@@ -3,6 +3,9 @@
 The idea is that of Avelino, Martins & Pinto (2002).
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from cubelike.kernels import runs
@@ -10,15 +13,16 @@ from cubelike.kernels.binomial import log_binomial
 from cubelike.kernels.distances import Curves
 from cubelike.kernels.lanes import Floats, Integers
 from cubelike.statistics.design import Design
+from cubelike.statistics.options import Statistic
 
 MAX_LONGEST_RUN_VOTERS = 10_000
 _NEGLIGIBLE = 25.0
 
 
-class Runs:
+class Runs(Statistic):
     """ln P(k, R), or with a free offset ln ∫ P(k(δ), R(δ)) dδ from the smallest residual to the largest."""
 
-    label = "runs"
+    label, is_stepped = "runs", True
 
     def __init__(self, design: Design, mu: Floats) -> None:
         design.require_independence(self.label)
@@ -30,6 +34,10 @@ class Runs:
                 f"{self.label} needs three supernovae or more with a free offset; fix it with h0"
             )
         self.cost = 0.3 + self.count * (0.04 if self.free_offset else 0.003)
+
+    @classmethod
+    def attrs(cls, design: Design) -> Mapping[str, Any]:
+        return {"voters": len(design.voters.z)}
 
     def __call__(self, curves: Curves, out: Floats) -> None:
         for cells, values in curves.over(self.redshifts).blocks():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import cubelike as cl
-from cubelike.cube.parameters import as_grid
+from cubelike.cube.grids import as_grid
 
 
 def test_flat_by_default_with_exact_labels():

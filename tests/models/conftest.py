@@ -1,32 +1,49 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import xarray as xr
 
-from cubelike.cube.parameters import PARAMETERS, scanned
-from cubelike.models import compare, fit
+from cubelike.cube.axes import parameters_of, scanned
+from cubelike.expansion.family import STANDARD
+from cubelike.models import findings, points
 
 
 class Analytic:
     """Stands in for `Likelihood`. Its catalogue is a list of functions, one for each statistic."""
 
-    def __init__(self, functions):
+    def __init__(self, functions, **_):
+        self.design, self.given, self.linear_parameters = None, frozenset(), {}
+        self.evaluator = SimpleNamespace(statistics=(), constants={}, scales=SimpleNamespace(needed=False))
         self.functions, self.attrs = functions, {"catalog": "analytic"}
         self.statistics = ["chi2", "binned_median"][: len(functions)]
 
+    def variant(self, *_):
+        return self
+
+    only = variant
+
+    def linear_at(self, *_, **options):
+        return [{} for _ in self.functions]
+
+    def profile_at(self, **values):
+        return self.at(**values)
+
     def at(self, **values):
+        values = STANDARD.completed(values) | values
         shape = np.broadcast_shapes(*map(np.shape, values.values()))
         return np.array([np.broadcast_to(function(**values), shape) for function in self.functions], float)
 
     def cube(self, grid, chunks=None):
         axes = scanned(grid)
         sizes = {axis: grid.sizes[axis] for axis in axes}
-        values = self.at(**{name: grid[name].variable.set_dims(sizes).values for name in PARAMETERS})
+        values = self.at(**{name: grid[name].variable.set_dims(sizes).values for name in parameters_of(grid)})
         coords = dict(grid.coords) | {"statistic": self.statistics}
-        return xr.DataArray(values, coords, ("statistic", *axes), "log_likelihood", self.attrs)
+        return xr.DataArray(values, coords, ("statistic", *axes), "log_likelihood", self.attrs | grid.attrs)
 
 
 @pytest.fixture
 def analytic(monkeypatch):
     """Let `fit` and `compare` take likelihoods whose integrals are known in closed form."""
-    for module in compare, fit:
-        monkeypatch.setattr(module, "Likelihood", Analytic)
+    monkeypatch.setattr(points, "Likelihood", Analytic)
+    monkeypatch.setattr(findings, "fit_quality", lambda *_: {})

@@ -7,7 +7,7 @@ from scipy import stats
 from synthetic_cubes import normal
 
 import cubelike as cl
-from cubelike.models import fit
+from cubelike.models import zoom
 from cubelike.models.fit import fitted_cube
 
 pytestmark = pytest.mark.usefixtures("analytic")
@@ -106,10 +106,13 @@ def test_intervals_along_a_thread_in_four_dimensions():
 
 
 def test_a_grid_that_cannot_resolve_the_posterior_says_so(monkeypatch):
-    monkeypatch.setattr(fit, "_MAX_CELLS", 400)
+    monkeypatch.setattr(zoom, "MAX_CELLS", 400)
     with pytest.warns(UserWarning, match="unresolved"):
-        post = cl.fit([banana], "lcdm")
+        post = cl.fit([banana], "lcdm", method="grid")
     assert cl.interval(post, "omega_m").status == "unresolved"
+    found = cl.interval(cl.fit([banana], "lcdm"), "omega_m")  # by default it gives draws instead
+    np.testing.assert_allclose(found[0], stats.norm(0.5, 0.08).ppf(TAILS), atol=0.01 * 0.16)
+    assert found.status == "ok"
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from scipy import stats
 from synthetic_cubes import chunkings, cube_of, normal, rough_cubes
 
 import cubelike as cl
-from cubelike.cube.parameters import scanned
+from cubelike.cube.axes import scanned
 
 GRID = cl.grid(omega_m=(0, 1, 101), w=(-2, 0, 81))
 CUBE = cube_of(GRID, *(normal(GRID.omega_m, 0.3, s) + normal(GRID.w, -1, 2 * s) for s in (0.03, 0.05)))

@@ -19,9 +19,6 @@ if TYPE_CHECKING:
 
 Rows = list[list[Any]]
 
-_SIGMAS, _UNLIKELY = 3, 0.0027  # the same threshold, twice
-_DECISIVE_AIC = 10
-
 
 @with_groups
 def command(
@@ -56,13 +53,13 @@ def command(
     if as_json:
         columns = found.drop_dims("voter").variables.items()
         variables = {str(name): {"dims": each.dims, "data": each.values} for name, each in columns}
-        print_json({**variables, "findings": _findings(found), "provenance": found.attrs})
+        print_json({**variables, "findings": found.attrs["findings"].splitlines(), "provenance": found.attrs})
     else:
-        blocks = [_pulls, _signs, _correlation, _bins, _surveys, _shift]
+        blocks = [_agreement, _pulls, _signs, _correlation, _bins, _surveys, _shift]
         rows = [
             heading(found.attrs),
             *(block(found) for block in blocks),
-            [[text] for text in _findings(found)],
+            [[text] for text in found.attrs["findings"].splitlines()],
         ]
         print("\n\n".join(table(block) for block in rows if block), flush=True)
     if output is not None:
@@ -85,6 +82,13 @@ def _cell(value: Any, form: str) -> str:
 def _interval(bounds: Any) -> str:
     lower, median, upper = bounds
     return "-" if math.isnan(median) else f"{median:z.3f} +{upper - median:.3f} -{median - lower:.3f}"
+
+
+def _agreement(found: "xr.Dataset") -> Rows:
+    if found.shift_sigma.isnull().all():
+        return []
+    rows = [[name, *(_cell(each, "+z.1f") for each in found.shift_sigma.sel(parameter=name).values)] for name in found.parameter.values]
+    return [["Shift from chi2, over its noise", *found.statistic.values], *rows]
 
 
 def _pulls(found: "xr.Dataset") -> Rows:
@@ -116,7 +120,7 @@ def _correlation(found: "xr.Dataset") -> Rows:
 
 
 def _bins(found: "xr.Dataset") -> Rows:
-    if not found.sizes["parameter"]:
+    if not found.sizes["parameter"] or "interval_by_bins" not in found:
         return []
     pairs = zip(found["bins"].values.tolist(), found.interval_by_bins.values, strict=True)
     rows = [
@@ -146,19 +150,3 @@ def _shift(found: "xr.Dataset") -> Rows:
     columns["reversed at (mag)"] = "shift_to_reverse", "+z.3f"
     rows = _rows(found, f"Shifting z > {found.distant:g}", found.statistic.values, columns)
     return [list(column) for column in zip(*rows, strict=True)]
-
-
-def _findings(found: "xr.Dataset") -> list[str]:
-    """Put into words what departs from the assumptions by more than chance would explain."""
-    findings = []
-    if found.pull_delta_aic.sel(law="gaussian") > _DECISIVE_AIC:
-        findings.append(f"The pulls are not Gaussian: {found.pull_delta_aic.idxmin().item()} fits them best.")
-    for name in found.grouping.values[found.sign_p_value.values < _UNLIKELY]:
-        findings.append(f"The signs are not fair coins when grouped by {name}.")
-    for name in ("nearby", "distant"):
-        if abs((part := found.sel(subset=name)).spearman_sigma) > _SIGMAS:
-            findings.append(
-                f"The {name} residuals correlate with their errors (Spearman {part.spearman:.2f}), so their "
-                "signs are not fair coins, and sign statistics may be biased."
-            )
-    return findings or [f"Neither the pulls nor the signs depart from the assumptions by {_SIGMAS} sigma."]

@@ -1,10 +1,9 @@
 """The Friedmann equation, and the test for a big bang.
 
 Kernels work with a³E² = Ωm + Ωk a + ΩΛ d(a), where a = e^−u = 1/(1 + z) and d is the dark energy's
-density over the matter's, scaled to 1 today.
+density over the matter's, scaled to 1 today. The kernels compute d themselves for the built-in family. For
+any other expansion they are *given* its values, with a column for each distinct history.
 """
-
-import math
 
 import numpy as np
 
@@ -16,8 +15,10 @@ from cubelike.kernels.lanes import (
     Flags,
     Floats,
     Lanes,
+    aligned,
     any_lane,
     fma,
+    lane,
     largest,
     load,
     row,
@@ -25,18 +26,23 @@ from cubelike.kernels.lanes import (
     spread,
     sqrt,
     store,
+    where,
 )
 
 # The rows of a table of cells. The last four describe the scalar field: see `field.solve_fields`.
 MATTER, DARK_ENERGY, CURVATURE, W, WA, FIELD, FIELD_STOP, FIELD_TODAY, FIELD_LEVEL = range(9)
 ROWS = 9
+HISTORY = FIELD  # in place of a field, a cell's column of the given values
+
+NOT_GIVEN = np.empty((0, 0))
+IMPOSSIBLE, DOUBTFUL, POSSIBLE = 0.0, 1.0, 2.0
 
 BIG_BANG = 13.0
 """A possible universe has E² > 0 up to this ln(1 + z)."""
 
 _TOUCHES_ZERO = -1e-12  # of ln(negative terms/positive terms)
 # Denser near today. The close pairs at the ends show which way the curve leaves them.
-_SURVEY = np.r_[0, 1e-7, (np.arange(1, 29) / 29) ** 2, 1 - 1e-7, 1]
+SURVEY = np.r_[0, 1e-7, (np.arange(1, 29) / 29) ** 2, 1 - 1e-7, 1]
 
 
 @inline
@@ -77,19 +83,28 @@ def cell_field(table: Floats, cell: int, knots: Floats, u: Floats, out: Floats) 
 
 
 @routine
-def fields(table: Floats, first: int, knots: Floats, u: Floats, out: Floats) -> None:
-    """Fill a tile with ln f_φ of the cells from ``first`` on, at the tile of u."""
-    if any_lane(parameter(table, FIELD_STOP, first) > 0.0):
-        for lane in range(WIDTH):
-            cell_field(table, first + lane, knots, u[:, lane], out[:, lane])
-    else:
-        for k in range(len(u)):
-            set_row(out, k, spread(0.0))
+def dark_energies(table: Floats, first: int, knots: Floats, u: Floats, a: Floats, out: Floats) -> None:
+    """Fill a tile with d of the built-in cells from ``first`` on, at the tiles of u and a."""
+    w, wa = parameter(table, W, first), parameter(table, WA, first)
+    has_field = any_lane(parameter(table, FIELD_STOP, first) > 0.0)
+    for each in range(WIDTH if has_field else 0):
+        cell_field(table, first + each, knots, u[:, each], out[:, each])
+    for k in range(len(u)):
+        log_field = row(out, k) if has_field else spread(0.0)
+        set_row(out, k, dark_energy(w, wa, log_field, row(u, k), row(a, k)))
 
 
-@inline
-def dark_energy_of(table: Floats, first: int, log_field: Lanes, u: Lanes, a: Lanes) -> Lanes:
-    return dark_energy(parameter(table, W, first), parameter(table, WA, first), log_field, u, a)
+@routine
+def shared_dark_energies(
+    table: Floats, first: int, knots: Floats, given: Floats, u: Floats, a: Floats, out: Floats
+) -> None:
+    """The same for any expansion, at redshifts that all cells share."""
+    if len(given) == 0:
+        dark_energies(table, first, knots, u, a, out)
+    for each in range(WIDTH if len(given) else 0):
+        history = int(table[HISTORY, first + each])
+        for k in range(len(given)):
+            out[k, each] = given[k, history]
 
 
 @inline
@@ -98,16 +113,46 @@ def friedmann_of(table: Floats, first: int, d: Lanes, a: Lanes) -> Lanes:
     return friedmann(parameter(table, MATTER, first), parameter(table, CURVATURE, first), dark, a)
 
 
+def node_tiles(u: Floats) -> Floats:
+    """Tiles of u and of a, for redshifts that all cells share, and a third tile for d."""
+    tiles = aligned(3, len(u), WIDTH)
+    tiles[0], tiles[1] = u[:, None], np.exp(-u)[:, None]
+    return tiles
+
+
 @kernel
-def hubble_rates(table: Floats, knots: Floats, u: Floats, tile: Floats, out: Floats) -> None:
+def hubble_rates(
+    table: Floats, knots: Floats, given: Floats, radiation_share: float, nodes: Floats, out: Floats
+) -> None:
+    """E(z) over (node, cell), with Ωr = ``radiation_share`` × Ωm."""
     for first in range(0, table.shape[1], WIDTH):
+        shared_dark_energies(table, first, knots, given, nodes[0], nodes[1], nodes[2])
+        radiation = radiation_share * parameter(table, MATTER, first)
+        for k in range(len(out)):
+            a, d = row(nodes[1], k), row(nodes[2], k)
+            density = friedmann_of(table, first, d, a)
+            if radiation_share:
+                density = with_radiation(density, radiation, d, a)
+            store(out[k], first, sqrt(density / (a * a * a)))
+
+
+@kernel
+def survey_given(table: Floats, knots: Floats, given: Floats, nodes: Floats, out: Floats) -> None:
+    """Judge from samples whether E² stays positive. A dip that could reach zero between them is doubtful."""
+    u, values = nodes[0, :, 0], nodes[2]
+    for first in range(0, table.shape[1], WIDTH):
+        shared_dark_energies(table, first, knots, given, nodes[0], nodes[1], values)
+        verdict = spread(POSSIBLE)
         for k in range(len(u)):
-            set_row(tile, k, spread(u[k]))
-        fields(table, first, knots, tile, tile)
-        for k in range(len(u)):
-            a = math.exp(-u[k])
-            d = dark_energy_of(table, first, row(tile, k), spread(u[k]), spread(a))
-            store(out, k * out.shape[1] + first, sqrt(friedmann_of(table, first, d, spread(a)) / (a * a * a)))
+            density = friedmann_of(table, first, row(values, k), row(nodes[1], k))
+            set_row(values, k, density)
+            verdict = where(density > 0.0, verdict, IMPOSSIBLE)
+        for k in range(1, len(u) - 1):
+            left, right = row(values, k - 1) - row(values, k), row(values, k + 1) - row(values, k)
+            stretch = (u[k + 1] - u[k]) / (u[k] - u[k - 1])
+            dips = (min(left, right) >= 0.0) & (row(values, k) <= 2.0 * max(left * stretch, right / stretch))
+            verdict = where(dips, min(verdict, DOUBTFUL), verdict)
+        store(out, first, verdict)
 
 
 @routine
@@ -141,7 +186,7 @@ def _may_reach_zero(u: Floats, deficit: Floats, k: int) -> bool:
 def _expands(table: Floats, cell: int, knots: Floats, since: float, work: Floats) -> bool:
     u, deficit, zoom_u, zoom = work[0], work[1], work[2, :WIDTH], work[2, WIDTH:]
     for k in range(len(u)):
-        u[k] = since * _SURVEY[k]
+        u[k] = since * SURVEY[k]
     if _deficit(table, cell, knots, u, deficit) >= _TOUCHES_ZERO:
         return False
     for k in range(1, len(u) - 1):
@@ -161,25 +206,34 @@ def _expands(table: Floats, cell: int, knots: Floats, since: float, work: Floats
     return True
 
 
-@inline
-def _surely_expands(matter: float, dark: float, curvature: float, w: float, wa: float) -> bool:
-    """Bounds on (E/x)², with x = 1 + z, that settle most cells with Ωm ≥ 0."""
-    if dark < 0:
-        return max(w, w + wa) <= -1 / 3  # it is at least 1
-    power = 1 + 3 * min(w, w + wa)  # it is at least Ωm x + Ωk + ΩΛ x^power
-    if matter + curvature >= 0 or matter + power * dark >= 0:
-        return True
-    lowest_at = math.exp(math.log(-power * dark / matter) / (1 - power))
-    return matter > 0 and matter * lowest_at * (1 - 1 / power) > -curvature * (1 + 1e-9)
+@routine
+def surely_expands(table: Floats, first: int) -> Lanes:
+    """1 for the built-in cells in which bounds on (E/x)², with x = 1 + z, show that it stays positive."""
+    matter, dark = parameter(table, MATTER, first), parameter(table, DARK_ENERGY, first)
+    curvature, w = parameter(table, CURVATURE, first), parameter(table, W, first)
+    early_w = w + parameter(table, WA, first)
+    # With ΩΛ ≥ 0 it is at least Ωm x + Ωk + ΩΛ x^power, which may rise from 1 or have one minimum.
+    power = fma(3.0, min(w, early_w), 1.0)
+    rises = max(matter + curvature, fma(power, dark, matter))
+    sure = where(rises >= 0.0, 1.0, 0.0)
+    if any_lane(rises < 0.0):
+        lowest_at = exp(log(-power * dark / matter) / (1.0 - power))
+        clears = matter * lowest_at * (1.0 - 1.0 / power) > -curvature * (1 + 1e-9)
+        sure = where((rises < 0.0) & (matter > 0.0) & clears, 1.0, sure)
+    sure = where(dark < 0.0, where(max(w, early_w) <= -1 / 3, 1.0, 0.0), sure)
+    return where((matter >= 0.0) & (parameter(table, FIELD_STOP, first) >= 0.0), sure, 0.0)
 
 
 @kernel
-def settle_expansion(table: Floats, out: Flags) -> None:
-    """Mark the cells in which bounds alone show that E² stays positive."""
-    for cell in range(len(out)):
-        matter, dark, curvature = table[MATTER, cell], table[DARK_ENERGY, cell], table[CURVATURE, cell]
-        w, wa, solved = table[W, cell], table[WA, cell], table[FIELD_STOP, cell] >= 0
-        out[cell] = solved and matter >= 0 and _surely_expands(matter, dark, curvature, w, wa)
+def settle_expansion(table: Floats, out: Flags) -> int:
+    """Mark the cells that surely expand, and count the others."""
+    unsettled = 0
+    for first in range(0, table.shape[1], WIDTH):
+        sure = surely_expands(table, first)
+        for each in range(min(WIDTH, len(out) - first)):
+            out[first + each] = lane(sure, each) > 0
+            unsettled += not out[first + each]
+    return unsettled
 
 
 @kernel

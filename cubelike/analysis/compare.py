@@ -1,25 +1,37 @@
 """Posterior probabilities of whole models, and of regions of parameter space."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy.special import ndtri
+from threadpoolctl import threadpool_limits
 
+from cubelike.arrays import Floats
 from cubelike.cube.likelihood import Likelihood
-from cubelike.cube.parameters import PARAMETERS
 from cubelike.models.builtin import as_model
-from cubelike.models.cloud import Target
-from cubelike.models.explore import climb, explore
-from cubelike.models.integrate import at_point, integrate, prior_integral
+from cubelike.models.explore import explore
+from cubelike.models.integrate import integrate, prior_integral
+from cubelike.models.maximise import maximise
 from cubelike.models.model import Model, Region
-from cubelike.reduce.layout import Floats, named, provenance
+from cubelike.models.nesting import is_regular, sigmas
+from cubelike.models.points import Target, for_model, likelihood_for
+from cubelike.reduce.layout import named, provenance
+from cubelike.robustness.null_gains import null_gains
 
 _LONG_NAMES = {
     "log_evidence": "log evidence ln Z",
     "log_evidence_error": "bound on the numerical error of ln Z",
     "max_log_likelihood": "highest log-likelihood within the prior",
+    "chi2_gain": "twice the gain in the highest log-likelihood over the first model",
+    "significance": "that gain in sigma, two-sided, by Wilks's theorem",
+    "mock_gain": "the gain in a mock of the first model",
+    "mock_log_bayes_factor": "ln Z less the first model's, in that mock",
+    "mock_p_value": "chance of as large a gain in mocks of the first model",
+    "mock_significance": "that chance in sigma, two-sided",
     "best_fit": "value at the best fit",
     "prior_probability": "prior probability of the model",
     "probability": "posterior probability of the model",
@@ -28,6 +40,8 @@ _LONG_NAMES = {
     "log_evidence_by_prior": "log evidence under each kind of prior on the positive parameters",
     "probability_by_prior": "posterior probability under each kind of prior on the positive parameters",
 }
+_USEFUL_ERROR = 0.05
+_TIED = 0.01  # the accuracy of a gain
 _PRIOR_KINDS = ["uniform", "log"]
 
 
@@ -38,6 +52,8 @@ def compare(
     model_prior: str | Mapping[str, float] = "equal",
     regions: Mapping[str, Region] | None = None,
     sensitivity: bool = False,
+    mocks: int = 0,
+    seed: int = 0,
     **likelihood_options: Any,
 ) -> xr.Dataset:
     """Weigh models against each other by their evidence, Z = ∫ L π, each under its own normalised prior.
@@ -59,6 +75,9 @@ def compare(
     sensitivity
         Add ``log_evidence_by_prior`` and ``probability_by_prior``, over ``positive_prior``: the results
         with uniform, and with log, priors on Ωm and α. A log prior that would start at 0 starts at 0.01.
+    mocks, seed
+        Also find the significance from this many Gaussian mocks of all the data, drawn from the first model's best
+        fit. That holds where Wilks's theorem does not.
     **likelihood_options
         As for `likelihood`.
 
@@ -68,7 +87,10 @@ def compare(
         Over ``statistic`` and ``model``: ``log_evidence``, its bound ``log_evidence_error``,
         ``prior_probability``, ``probability``, ``max_log_likelihood`` and ``best_fit`` (over ``parameter``
         too); and ``region_prior`` and ``region_probability`` over ``region``, which add up over ``model``.
-        The coordinates ``n_free`` and ``prior`` describe each model.
+        ``chi2_gain`` is 2 Δ ln L at the best fits, over the first model. ``significance`` is that in σ, by Wilks's
+        theorem; it is NaN unless the first model lies inside this one, off its bounds, and the statistic is smooth.
+        With `mocks`: ``mock_significance`` and ``mock_p_value``, and over ``mock`` each ``mock_gain`` and
+        ``mock_log_bayes_factor``. The coordinates ``n_free`` and ``prior`` describe each model.
 
     Examples
     --------
@@ -77,13 +99,20 @@ def compare(
     >>> odds.probability.round(3).values.tolist()
     [[0.0, 1.0]]
     """
-    chosen = [as_model(model) for model in ([models] if isinstance(models, Model | str) else models)]
+    chosen = [as_model(model) for model in (models if isinstance(models, Iterable) and not isinstance(models, str) else [models])]
     weights = xr.Variable("model", _model_priors(chosen, model_prior))
     if regions is not None and not (isinstance(regions, Mapping) and all(map(callable, regions.values()))):
         raise ValueError("regions must map names to functions, as in {'open': lambda p: p.omega_k > 0}")
-    likelihood_options.pop("chunks", None)  # no cube is made
-    likelihood = Likelihood(catalog, **likelihood_options)
-    found = _stacked([_weigh(Target(model, likelihood), regions or {}) for model in chosen])
+    likelihood = likelihood_for(catalog, chosen[0], likelihood_options)
+    with threadpool_limits(1):  # dask supplies the threads
+        weighed, best, heights = zip(*(_weigh(model, likelihood, regions or {}) for model in chosen), strict=True)
+    found = _stacked(list(weighed))
+    with np.errstate(invalid="ignore"):
+        gains = 2 * (np.transpose(heights) - heights[0][:, None])
+    found["chi2_gain"] = ("statistic", "model"), gains
+    found["significance"] = ("statistic", "model"), _significance(chosen, best, gains, likelihood)
+    if mocks:
+        found = found.assign(_from_mocks(likelihood, chosen, best[0], gains, mocks, seed))
     found["prior_probability"] = weights.set_dims(found.log_evidence.sizes).copy()
     found["probability"] = _probability(found.log_evidence, weights)
     if regions:
@@ -95,6 +124,8 @@ def compare(
     for name, variable in found.data_vars.items():
         variable.attrs = named(_LONG_NAMES[str(name)])
     found.attrs = provenance(xr.Dataset(attrs=likelihood.attrs))
+    for key in ("expansion", "expansion_fingerprint", "degrees_of_freedom"):  # they are the first model's only
+        found.attrs.pop(key, None)
     return found.assign_attrs(
         model_prior=model_prior if isinstance(model_prior, str) else "given"
     ).assign_coords(
@@ -126,34 +157,69 @@ def _model_priors(models: list[Model], model_prior: str | Mapping[str, float]) -
     return weights / weights.sum()
 
 
-def _weigh(target: Target, regions: Mapping[str, Region], *, seed: int = 0) -> xr.Dataset:
-    """Find one model's evidence and best fit, and the share of its prior and posterior in each region."""
-    model, tests, generator = target.model, list(regions.values()), np.random.default_rng(seed)
+def _weigh(model: Model, likelihood: Likelihood, regions: Mapping[str, Region]) -> tuple[xr.Dataset, Floats, Floats]:
+    """Find one model's evidence, and the share of its prior and posterior in each region.
+
+    Also returns its best fits over (parameter, statistic), and their heights with no constant from marginalising.
+    """
+    tests, generator = list(regions.values()), np.random.default_rng(0)
     prior = prior_integral(model, tests, generator)
-    if model.free:
-        cloud, proposal = explore(target, generator)
-        integral = integrate(cloud, proposal, tests)
-        tops = [climb(cloud, row) for row in range(len(integral.error))]
-        best, heights = model.at(np.transpose([point for point, _ in tops])), [height for _, height in tops]
-    else:
-        integral = at_point(target, tests)
-        best, heights = model.on({}), list(integral.log_value)
-    best_fit = np.transpose([np.broadcast_to(best[name], len(heights)) for name in PARAMETERS])
+    points, proposal = explore(Target.of(model, likelihood), generator)
+    integral = integrate(points, proposal, tests)
+    if not integral.converged and integral.error.max() > _USEFUL_ERROR:
+        warnings.warn(
+            f"the evidence of model {model.name!r} has not converged: ln Z is good only to {integral.error.max():.2g}; "
+            "narrow the priors or fix a parameter",
+            stacklevel=4,
+        )
+    best, heights = highest = maximise(points)
+    if for_model(likelihood, model).evaluator.scales.needed:
+        best, heights = maximise(points, Target.of(model, likelihood, profile=True))
+    values = model.completed(best)
+    best_fit = np.transpose([np.broadcast_to(each, len(heights)) for each in values.values()])
     variables = {
         "log_evidence": ("statistic", integral.log_value - prior.log_value),
         "log_evidence_error": ("statistic", np.hypot(integral.error, prior.error)),
-        "max_log_likelihood": ("statistic", heights),
+        "max_log_likelihood": ("statistic", highest[1]),
         "best_fit": (("statistic", "parameter"), np.where(np.isfinite(heights)[:, None], best_fit, np.nan)),
     }
-    found = xr.Dataset(variables, {"parameter": list(PARAMETERS)})
+    found = xr.Dataset(variables, {"parameter": np.array(list(values), str)})
     if regions:
         found["region_prior"] = ("statistic", "region"), np.broadcast_to(prior.shares, integral.shares.shape)
         found["region_probability"] = ("statistic", "region"), integral.shares
         found["region"] = list(regions)
-    return found
+    return found, best, heights
+
+
+def _significance(models: list[Model], best: tuple[Floats, ...], gains: Floats, likelihood: Likelihood) -> Floats:
+    smooth = [row for row, each in enumerate(likelihood.evaluator.statistics or [None]) if not (each and each.is_stepped)]
+    significance = np.full(gains.shape, np.nan)
+    for column, model in enumerate(models[1:] if smooth else [], 1):
+        if is_regular(models[0], best[0][:, smooth[0]], model, best[column][:, smooth[0]]):
+            significance[smooth, column] = sigmas(gains[smooth, column], len(model.free) - len(models[0].free))
+    return significance
+
+
+def _from_mocks(
+    likelihood: Likelihood, models: list[Model], first_best: Floats, gains: Floats, mocks: int, seed: int
+) -> dict[str, tuple]:
+    truth = first_best[:, likelihood.statistics.index("chi2") if "chi2" in likelihood.statistics else 0]
+    mock_gains, odds = null_gains(likelihood, models, truth, mocks, seed)
+    # Counting the data as one more mock keeps the chance from being zero, and makes it exact.
+    chance = (1 + (mock_gains >= gains - _TIED).sum(0)) / (1 + mocks)
+    chance[:, 0] = np.nan
+    each = ("statistic", "model")
+    return {
+        "mock_gain": (("mock", *each), mock_gains),
+        "mock_log_bayes_factor": (("mock", *each), odds),
+        "mock_p_value": (each, chance),
+        "mock_significance": (each, abs(ndtri(chance / 2))),
+    }
 
 
 def _stacked(results: list[xr.Dataset]) -> xr.Dataset:
+    names = list(dict.fromkeys(name for each in results for name in each.parameter.values.tolist()))
+    results = [each.reindex(parameter=np.array(names, str)) for each in results]
     return xr.concat(results, "model", data_vars="all", join="exact").transpose("statistic", "model", ...)
 
 
@@ -163,7 +229,11 @@ def _by_prior(models: list[Model], likelihood: Likelihood, stated: Floats) -> xr
     for row, column in np.ndindex(values.shape[1:]):
         other = models[row].with_positive_priors(_PRIOR_KINDS[column])
         if other.shapes != models[row].shapes:
-            values[:, row, column] = _weigh(Target(other, likelihood), {}).log_evidence
+            generator = np.random.default_rng(0)
+            prior = prior_integral(other, [], generator)
+            with threadpool_limits(1):
+                integral = integrate(*explore(Target.of(other, likelihood), generator), [])
+            values[:, row, column] = integral.log_value - prior.log_value
     return xr.DataArray(values, {"positive_prior": _PRIOR_KINDS}, ("statistic", "model", "positive_prior"))
 
 

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import xarray as xr
 
+from cubelike.cube.axes import parameter_attrs
 from cubelike.reduce import layout
 from cubelike.reduce.posterior import labelled_density, view_of
 from cubelike.reduce.prior import Factors
@@ -19,11 +20,16 @@ _MAX_SIDE = 1100  # of a square that holds as many cells as all the two-axis mar
 
 
 def gather(
-    source: xr.DataArray, factors: Factors | None, keys: Sequence[tuple[str, ...]], *, find_best: bool = False
+    source: xr.DataArray, factors: Factors | None, *, whole: tuple[str, ...] = (), find_best: bool = False
 ) -> tuple[Sums, Marginals]:
-    """Reduce a cube with its prior, or else a density, to the marginal over each of these sets of axes."""
-    views = {names: _view(source, names) for names in keys}
-    arrays, n_axes = factors.arrays if factors else (), len(layout.axes_of(source))
+    """Reduce a cube with its prior, or else a density, to its marginals over no axis, each axis and each pair.
+
+    The marginal over the axes `whole` is made too, and never binned.
+    """
+    axes = layout.axes_of(source)
+    views = {names: _view(source, names) for count in (0, 1, 2) for names in combinations(axes, count)}
+    views[whole] = view_of(axes, whole)
+    arrays, n_axes = factors.arrays if factors else (), len(axes)
     sums = computed(
         sweep(source, n_axes, list(views.values()), arrays, logarithmic=bool(factors), find_best=find_best)
     )
@@ -49,7 +55,7 @@ def _labelled(sums: Sums, view: View, cube: xr.DataArray, factors: Factors | Non
     for name, stride in binned.items():
         edges = layout.cell_edges(cube[name].values)
         edges = np.append(edges[:-1:stride], edges[-1])
-        centres = xr.Variable(name, (edges[1:] + edges[:-1]) / 2, layout.parameter_attrs(name))
+        centres = xr.Variable(name, (edges[1:] + edges[:-1]) / 2, parameter_attrs(cube, name))
         density = density.copy(data=(density / xr.Variable(name, np.diff(edges))).values)
         density = density.assign_coords({name: centres})  # a derived coordinate is used only for its dims
     return density

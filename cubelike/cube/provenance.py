@@ -1,0 +1,78 @@
+"""The attributes in which a cube records what it was made from."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from cubelike.catalog.provenance import after_edits
+from cubelike.cube.axes import nodes_checksum, parameters_of, scanned
+from cubelike.statistics.chi2 import Chi2
+from cubelike.misfit import is_gross
+from cubelike.version import FORMAT_VERSION, __version__
+
+if TYPE_CHECKING:
+    from cubelike.cube.likelihood import Likelihood
+
+_OF_CATALOG = ("catalog", "cuts", "credit", "errors", "absolute_magnitude", "covariance_sha256", "mock", "blinded", "pseudo_data")
+_RENAMED = {"sha256": "catalog_sha256", "h0": "catalog_h0"}
+
+
+def of_grid(grid: xr.Dataset) -> dict[str, str]:
+    """The parameters, and the values of the fixed ones. If two cubes that differ in these are added, xarray drops
+    both the coordinate and the attribute, which is how a reduction can tell."""
+    names = parameters_of(grid)
+    fixed = ", ".join(f"{name} = {grid[name].item():.12g}" for name in names if not grid[name].ndim)
+    nodes = " ".join(nodes_checksum(grid, name) for name in scanned(grid))
+    return {"parameters": " ".join(names), "fixed": fixed or "none", "nodes": nodes or "none"}
+
+
+def of_likelihood(likelihood: "Likelihood") -> dict[str, Any]:
+    attrs: dict[str, Any] = {"long_name": "log-likelihood", "units": "1", "quantity": "log_likelihood"}
+    attrs |= {"catalog": "none"} if likelihood.design is None else _of_supernovae(likelihood)
+    attrs["probes"] = "; ".join(probe.description for probe in likelihood.probes) or "none"
+    attrs["probe_data"] = "; ".join(probe.data or probe.name for probe in likelihood.probes) or "none"
+    scales, design = likelihood.evaluator.scales, likelihood.design
+    shared = {*scales.measured, *["h0", "h_rd", "omega_b_h2"] * (scales.cmb is not None)}
+    shared |= {"h0", "h_rd"} if scales.uses_matter else set()
+    shared |= {"h0"} if design and design.columns.anchored else set()
+    attrs["marginalised"] = " ".join(sorted(shared - likelihood.given)) or "none"
+    attrs["degrees_of_freedom"] = degrees_of_freedom(likelihood)
+    return attrs | likelihood.expansion.attrs | {"cubelike_version": __version__, "format_version": FORMAT_VERSION}
+
+
+def degrees_of_freedom(likelihood: "Likelihood") -> int:
+    """The number of measurements, less the linear parameters that are fitted in each cell."""
+    count = sum(len(probe.mean) for probe in likelihood.probes) - likelihood.evaluator.scales.free_count
+    if (design := likelihood.design) is None:
+        return count
+    priors = sum(np.isfinite(term.sigma) for term in design.rows.nuisance.values())
+    return int(count + len(design.order) + priors - design.columns.projected)
+
+
+def _of_supernovae(likelihood: "Likelihood") -> dict[str, Any]:
+    design, statistics = likelihood.design, likelihood.evaluator.statistics
+    assert design is not None
+    sample, rows = design.sample, design.rows
+    if likelihood.mu is not None and likelihood.mu is not sample.mu:
+        sample = replace(sample, mu=likelihood.mu, attrs=sample.attrs if "mock" in sample.attrs else after_edits(sample.attrs, ["mu"]))
+    attrs: dict[str, Any] = {"catalog": "unnamed", "cuts": "none"}
+    attrs |= {_RENAMED.get(key, key): sample.attrs[key] for key in (*_OF_CATALOG, *_RENAMED) if key in sample.attrs}
+    if sample.covariance is None and "covariance_sha256" not in attrs:
+        attrs.setdefault("errors", "mu_err, independent")
+    attrs |= {"rows": len(sample.z), "data_sha256": sample.digest()}
+    attrs["h0"] = design.options.h0 or ("on the grid" if "h0" in likelihood.given else "marginalised")
+    if rows.has_calibrators:
+        attrs["calibrators"] = int(rows.is_calibrator.sum())
+    if rows.nuisance:
+        widths = {name: f" (normal, σ = {term.sigma:g})" * (term.sigma < np.inf) for name, term in rows.nuisance.items()}
+        attrs["nuisance"] = ", ".join(name + width for name, width in widths.items())
+    for statistic in statistics:
+        attrs |= statistic.attrs(design)
+        if type(statistic) is Chi2 and is_gross(*statistic.about_smooth_curve()):
+            attrs["misfit"] = statistic.label
+    if reasons := likelihood.left_out:
+        alike = {reason: [label for label in reasons if reasons[label] == reason] for reason in reasons.values()}
+        attrs["left_out"] = "; ".join(f"{' and '.join(labels)}: {'each ' * (len(labels) > 1)}{reason}" for reason, labels in alike.items())
+    return attrs

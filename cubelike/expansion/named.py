@@ -1,0 +1,128 @@
+"""The expansions that have a name. Each is made as a user would make it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from cubelike.expansion.custom import DEFINED, Expansion
+from cubelike.expansion.family import STANDARD, Family
+from cubelike.kernels.lanes import Floats
+from cubelike.parameters import Parameter
+
+BIN_EDGES = (0.2, 0.4, 0.6, 0.8, 1.2)
+
+
+def _jbp(z: Floats, w0: Floats, w1: Floats) -> Floats:
+    """w = w0 + w1 z/(1 + z)² (Jassal, Bagla & Padmanabhan 2005)."""
+    return np.exp(3 * (1 + w0) * np.log1p(z) + 1.5 * w1 * (z / (1 + z)) ** 2)
+
+
+def _barboza_alcaniz(z: Floats, w0: Floats, w1: Floats) -> Floats:
+    """w = w0 + w1 z(1 + z)/(1 + z²) (Barboza & Alcaniz 2008)."""
+    return np.exp(3 * (1 + w0) * np.log1p(z) + 1.5 * w1 * np.log1p(z**2))
+
+
+def _thawing(z: Floats, w0: Floats) -> Floats:
+    """1 + w = (1 + w0) a³ (3/(1 + 2a³))^(2/3), Linder's (2015) form for a field that thaws from w = −1."""
+    cube = (1 + z) ** -3.0
+    return -1 + (1 + w0) * cube * (3 / (1 + 2 * cube)) ** (2 / 3)
+
+
+def _emergent(z: Floats) -> Floats:
+    """Phenomenologically emergent dark energy (Li & Shafieloo 2019)."""
+    return 1 - np.tanh(np.log10(1 + z))
+
+
+def _cosmographic(z: Floats, q0: Floats, j0: Floats) -> Floats:
+    """ln E to second order in ln(1 + z). Unlike a series in z, it keeps H positive at every redshift."""
+    u = np.log1p(z)
+    return np.exp(np.clip(2 * (1 + q0) * u + (j0 - q0 - 2 * q0**2) * u**2, -500, 500))
+
+
+def w_bins(edges: Sequence[float] = BIN_EDGES, name: str = "w-bins") -> Expansion:
+    """Make dark energy whose w is constant in each bin of redshift.
+
+    `edges` are the redshifts between the bins. The parameters are ``w1`` for the nearest bin, ``w2`` and so on;
+    the last bin has no end.
+
+    Examples
+    --------
+    >>> list(w_bins([0.5]).parameters)
+    ['omega_m', 'omega_lambda', 'omega_k', 'w1', 'w2']
+    """
+    if np.ndim(edges) != 1 or not (np.diff(edges, prepend=0) > 0).all():
+        raise ValueError(f"edges is {edges!r}; give the increasing, positive redshifts between the bins")
+    starts = np.log1p([0, *edges])
+    widths = np.diff(starts, append=np.inf)
+
+    def density(z: Floats, **w: Floats) -> Floats:
+        u, bins = np.log1p(z), zip(w.values(), starts, widths, strict=True)
+        return np.exp(sum(3 * (1 + each) * np.clip(u - start, 0, width) for each, start, width in bins))
+
+    records = [
+        Parameter(f"w{k}", f"w from z = {z:g}", latex=f"w_{{{k}}}", limits=(-100, 100))
+        for k, z in enumerate([0, *edges], 1)
+    ]
+    return Expansion(name, density=density, breaks=edges, parameters=records)
+
+
+EXPANSIONS: dict[str, Callable[[], Family]] = {
+    "standard": lambda: STANDARD,
+    "jbp": lambda: Expansion("jbp", density=_jbp),
+    "barboza-alcaniz": lambda: Expansion("barboza-alcaniz", density=_barboza_alcaniz),
+    "thawing": lambda: Expansion("thawing", w=_thawing),
+    "emergent": lambda: Expansion("emergent", density=_emergent),
+    "w-bins": w_bins,
+    "cosmographic": lambda: Expansion("cosmographic", e_squared=_cosmographic),
+}
+
+
+def as_expansion(expansion: Any) -> Family:
+    """Return an expansion as it is, the one of that name, or that of an astropy cosmology."""
+    if expansion is None or isinstance(expansion, Family):
+        return expansion or STANDARD
+    if is_astropy(expansion):
+        return _from_astropy(expansion)
+    if not isinstance(expansion, str) or expansion.lower() not in EXPANSIONS:
+        raise ValueError(
+            f"there is no expansion {expansion!r}; use one of {', '.join(EXPANSIONS)}, or a cubelike.Expansion"
+        )
+    return _named(expansion.lower())
+
+
+def expansion_of(attrs: Mapping[Any, Any], given: Any = None) -> Family:
+    """Find the expansion that a result was made with: the one given, or else one that this process knows."""
+    name = attrs.get("expansion", STANDARD.name)
+    if given is not None:
+        if (expansion := as_expansion(given)).name != name:
+            raise ValueError(f"the result was made for the expansion {name!r}, not for {expansion.name!r}")
+        return expansion
+    if name in EXPANSIONS and (known := _named(name)).attrs.items() <= attrs.items():
+        return known
+    if (defined := DEFINED.get(attrs.get("expansion_fingerprint", ""))) is None:
+        raise ValueError(
+            f"this needs the function of the expansion {name!r}, which a result does not store; define the "
+            "expansion again, or pass it as expansion= (on the command line, --model FILE.py:NAME)"
+        )
+    return defined
+
+
+def is_astropy(cosmology: object) -> bool:
+    return all(hasattr(cosmology, name) for name in ("efunc", "Ok0", "H0"))
+
+
+@cache
+def _named(name: str) -> Family:
+    return EXPANSIONS[name]()
+
+
+def _from_astropy(cosmology: Any) -> Expansion:
+    """One fixed history, with the cosmology's own radiation and neutrinos."""
+    curvature = float(cosmology.Ok0)
+
+    def e_squared(z: Floats, omega_k: Floats = curvature) -> Floats:  # type: ignore[assignment]
+        return np.asarray(cosmology.efunc(z)) ** 2
+
+    return Expansion(cosmology.name or type(cosmology).__name__, e_squared=e_squared)

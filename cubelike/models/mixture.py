@@ -1,0 +1,109 @@
+"""Mixtures of Gaussians: their density, and fitting one to weighted points.
+
+The log of a Gaussian is linear in the points' *monomials* (1, x_i and x_i x_j). So all the components at all the
+points take one matrix product, and so do all their moments.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from cubelike.arrays import Floats
+
+_EM_STEPS = 6
+_POINTS_AT_ONCE = 2048  # whose products with all the components stay in the processor's cache
+
+
+class Gaussians(NamedTuple):
+    """Over the components: each one's share of the points, its mean, and the Cholesky factor of its covariance."""
+
+    shares: Floats
+    means: Floats
+    roots: Floats
+
+    def joined(self, other: "Gaussians") -> "Gaussians":
+        return Gaussians(*map(np.concatenate, zip(self, other, strict=True)))
+
+    def density(self) -> Callable[[Floats], Floats]:
+        """Return the function that gives the mixture's density at points."""
+        heaviest = self.shares.argmax()  # measuring from it keeps the digits of the monomials
+        centre, whiten = self.means[heaviest], np.linalg.inv(self.roots[heaviest])
+        local = Gaussians(self.shares * np.prod(np.diag(whiten)), (self.means - centre) @ whiten.T, whiten @ self.roots)
+        return _Density(centre, whiten, *local.coefficients())
+
+    def coefficients(self) -> tuple[Floats, Floats]:
+        """Of the monomials, in the log of each component times its share; and the peak of that log."""
+        inverse = np.linalg.inv(self.roots)
+        precision, (rows, columns) = inverse.mT @ inverse, np.triu_indices(self.means.shape[1])
+        peaks = np.log(self.shares) - np.log(np.sqrt(2 * np.pi) * np.diagonal(self.roots, 0, 1, 2)).sum(1)
+        linear = np.einsum("kij,kj->ki", precision, self.means)
+        quadratic = -precision[:, rows, columns] * np.where(rows == columns, 0.5, 1)
+        return np.c_[peaks - 0.5 * (linear * self.means).sum(1), linear, quadratic], peaks
+
+
+class _Density(NamedTuple):
+    centre: Floats
+    whiten: Floats
+    coefficients: Floats
+    peaks: Floats
+
+    def __call__(self, points: Floats) -> Floats:
+        white, density = self.whiten @ (points - self.centre[:, None]), np.empty(points.shape[1])
+        for first in range(0, len(density), _POINTS_AT_ONCE):
+            logs = self.coefficients @ _monomials(white[:, first : first + _POINTS_AT_ONCE])
+            np.exp(np.clip(logs, -600, self.peaks.max(), out=logs), out=logs)
+            density[first : first + _POINTS_AT_ONCE] = logs.sum(0)
+        return density
+
+
+def fit_mixture(points: Floats, weights: Floats, n_gaussians: int, blur: Floats) -> Gaussians:
+    """Halve the points across their longest direction, over and over, then run expectation–maximisation."""
+    centre = points @ weights
+    offsets = points - centre[:, None]
+    covariance = (offsets * weights) @ offsets.T + np.diag(blur**2)
+    root = np.linalg.cholesky(covariance + 1e-14 * np.diag(np.diag(covariance)))
+    whiten = np.linalg.inv(root)
+    monomials, floor = _monomials(whiten @ offsets), (whiten * blur**2) @ whiten.T + 1e-6 * np.eye(len(points))
+    members = _groups(offsets / np.sqrt(np.diag(covariance))[:, None], weights, n_gaussians)
+    for _ in range(_EM_STEPS):
+        enough = members.sum(1) ** 2 > (len(points) + 2) * np.einsum("kn,kn->k", members, members)
+        fitted = _moments((members[enough] if enough.any() else weights[None]) @ monomials.T, floor)
+        members = fitted.coefficients()[0] @ monomials
+        np.exp(np.maximum(members - members.max(0), -50, out=members), out=members)
+        members *= weights / members.sum(0)
+    return Gaussians(fitted.shares / fitted.shares.sum(), centre + fitted.means @ root.T, root @ fitted.roots)
+
+
+def _monomials(points: Floats) -> Floats:
+    rows, columns = np.triu_indices(len(points))
+    return np.vstack([np.ones(points.shape[1]), points, points[rows] * points[columns]])
+
+
+def _moments(sums: Floats, floor: Floats) -> Gaussians:
+    """Turn each component's sums of the monomials into its Gaussian."""
+    n_dims, averages = len(floor), sums / sums[:, :1]
+    means, (rows, columns) = averages[:, 1 : 1 + n_dims], np.triu_indices(len(floor))
+    squares = np.empty((len(sums), n_dims, n_dims))
+    squares[:, rows, columns] = squares[:, columns, rows] = averages[:, 1 + n_dims :]
+    return Gaussians(sums[:, 0], means, np.linalg.cholesky(squares - means[:, :, None] * means[:, None] + floor))
+
+
+def _groups(points: Floats, weights: Floats, count: int) -> Floats:
+    """The weights of up to `count` groups, over (group, point). The heaviest and longest is always halved next."""
+
+    def halved(members: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        own, share = weights[members], weights[members].sum()
+        offsets = points[:, members] - (points[:, members] @ own / share)[:, None]
+        lengths, directions = np.linalg.eigh((offsets * own) @ offsets.T / share)
+        above = directions[:, -1] @ offsets > 0
+        return share * np.sqrt(abs(lengths[-1])) * (0 < above.sum() < len(above)), members[~above], members[above]
+
+    groups = [halved(np.arange(len(weights)))]
+    while len(groups) < count and max(group[0] for group in groups) > 0:
+        groups.sort(key=lambda group: group[0])
+        groups += map(halved, groups.pop()[1:])
+    members = np.zeros((len(groups), len(weights)))
+    for row, (_, *halves) in zip(members, groups, strict=True):
+        row[np.concatenate(halves)] = weights[np.concatenate(halves)]
+    return members

@@ -1,0 +1,138 @@
+"""Weighted points that stand for a model's posterior. Every fit, comparison and mock is built on them."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cubelike.arrays import Floats
+from cubelike.cube.likelihood import Likelihood
+from cubelike.models.model import Model
+from cubelike.models.proposal import Proposal
+from cubelike.reduce.curve import quantiles
+
+
+@dataclass(frozen=True)
+class Target:
+    """A model, and a function of its parameters that gives ln L over (statistic, point)."""
+
+    model: Model
+    function: Callable[..., Floats]
+    n_statistics: int = 1
+
+    @classmethod
+    def of(cls, model: Model, likelihood: Likelihood, *, profile: bool = False) -> "Target":
+        """With `profile`, the linear parameters take their best values in place of being marginalised."""
+        own = for_model(likelihood, model)
+        return cls(model, own.profile_at if profile else own.at, len(own.statistics))
+
+    @classmethod
+    def of_prior(cls, model: Model) -> "Target":
+        return cls(model, _constant)
+
+    @property
+    def prior(self) -> Proposal:
+        """The model's prior before its cut, as something to draw from."""
+        return Proposal(tuple(self.model.shapes.values()))
+
+    def evaluate(self, points: Floats) -> Floats:
+        """Return the log-likelihood over (statistic, point)."""
+        heights = np.empty((self.n_statistics, points.shape[1]))
+        if points.shape[1]:
+            heights[:] = self.function(**self.model.values(points)).reshape(self.n_statistics, -1)
+        return heights
+
+
+def _constant(**_: Any) -> Floats:
+    return np.zeros(1)
+
+
+def for_model(likelihood: Likelihood, model: Model) -> Likelihood:
+    """Set a likelihood up for a model's expansion and linear parameters."""
+    return likelihood.variant(model.expansion, model.parameters)
+
+
+def likelihood_for(catalog: Any, model: Model, options: dict[str, Any]) -> Likelihood:
+    """Make the likelihood that a user's options describe, for a model."""
+    options = {name: value for name, value in options.items() if name != "chunks"}
+    if options.pop("expansion", None) not in (None, model.expansion, model.expansion.name):
+        raise ValueError(f"the expansion belongs to the model: give it as cubelike.Model({model.name!r}, expansion=...)")
+    return Likelihood(catalog, expansion=model.expansion, given=model.parameters, **options)
+
+
+class Points:
+    """Rounds of points, each weighed against the mixture of all the rounds' proposals.
+
+    So a mode that one round saw is never forgotten, and a lucky point in a poor round does not dominate.
+    """
+
+    def __init__(self, target: Target, generator: np.random.Generator) -> None:
+        self.target, self.generator, count = target, generator, int(not target.model.free)
+        self.values = np.empty((len(target.model.free), count))  # a model with nothing free is one point
+        self.log_likelihood = np.where(target.model.allows(self.values), target.evaluate(self.values), -np.inf)
+        self.mapped, self.log_prior = self.values, np.zeros(count)
+        self._rounds: list[tuple[int, Proposal]] = []
+        self._density = np.ones(count)  # points drawn per unit of prior, at each point
+
+    @property
+    def log_volume(self) -> Floats:
+        """The log of the share of the prior that each point stands for."""
+        return -np.log(self._density)
+
+    @property
+    def log_weights(self) -> Floats:
+        """Over (statistic, point). The weights of a statistic add up to its evidence."""
+        return self.log_likelihood + self.log_volume
+
+    @property
+    def weights(self) -> Floats:
+        return normalised(self.log_weights)
+
+    @property
+    def worth(self) -> float:
+        """How many equally weighted points these are worth, for the statistic that has the fewest."""
+        return min(map(effective_size, self.log_weights))
+
+    def extend(self, proposal: Proposal, n: int) -> Floats:
+        """Draw a round of points, and return the logs of their weights under its proposal alone."""
+        proposal = proposal.allotted(n)
+        drawn = proposal.draw(n, 1, self.generator)[:, 0]
+        drawn = drawn[:, self.target.model.allows(drawn)]
+        heights, prepared = self.target.evaluate(drawn), proposal.prepared(drawn)
+        own = n * proposal.over_prior(*prepared)
+        earlier = sum(size * other.over_prior(*prepared) for size, other in self._rounds)
+        self._density = np.r_[self._density + n * proposal.over_prior(self.mapped, self.log_prior), own + earlier]
+        self._rounds = [*self._rounds, (n, proposal)]
+        self.values, self.log_likelihood = np.hstack([self.values, drawn]), np.hstack([self.log_likelihood, heights])
+        self.mapped, self.log_prior = np.hstack([self.mapped, prepared[0]]), np.r_[self.log_prior, prepared[1]]
+        return heights - np.log(own)
+
+    def reweighed(self, target: Target, generator: np.random.Generator) -> "Points":
+        """The same points under another likelihood of the same model."""
+        other = copy.copy(self)
+        other.target, other.generator, other.log_likelihood = target, generator, target.evaluate(self.values)
+        return other
+
+    def require_possible(self) -> "Points":
+        if not np.isfinite(self.log_likelihood).any(1).all():
+            raise ValueError(f"model {self.target.model.name!r} holds only impossible universes; widen its ranges")
+        return self
+
+    def quantiles(self, probabilities: Sequence[float] | Floats) -> Floats:
+        """Find quantiles of each marginal, over (statistic, parameter, probability)."""
+        weights, orders = self.weights, self.values.argsort()
+        found = [[quantiles(row[order], own[order], probabilities) for row, order in zip(self.values, orders, strict=True)] for own in weights]
+        return np.reshape(found, (len(weights), len(self.values), len(probabilities)))
+
+
+def normalised(log_weights: Floats) -> Floats:
+    """Turn the logs of weights into weights that add up to 1 along the last axis."""
+    weights = np.exp(np.maximum(log_weights - log_weights.max(-1, keepdims=True), -300))
+    return weights / weights.sum(-1, keepdims=True)
+
+
+def effective_size(log_weights: Floats) -> float:
+    """Count how many equally weighted points these are worth."""
+    return float(1 / (normalised(log_weights) ** 2).sum()) if np.isfinite(log_weights).any() else 0.0

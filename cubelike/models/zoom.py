@@ -1,0 +1,148 @@
+"""A grid for a model's posterior, zoomed and refined until its intervals stop moving."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from cubelike.arrays import Floats
+from cubelike.cube.chunks import Chunks
+from cubelike.cube.grids import grid
+from cubelike.cube.likelihood import Likelihood
+from cubelike.models.axis import zoomed
+from cubelike.models.model import Model, holds
+from cubelike.models.points import Points, effective_size
+from cubelike.models.proposal import spread_evenly
+from cubelike.reduce.layout import cell_edges
+from cubelike.reduce.prior import CUT, axis_factor, recorded
+from cubelike.reduce.shapes import Distribution
+from cubelike.reduce.summary import summary
+
+MAX_AXES = 5
+MAX_CELLS = 2**23
+_STABLE = 0.02  # of an interval's width, when every other node of an axis is dropped
+_STABLE_EVIDENCE = {1: 0.002, 2: 0.005, 3: 0.05, 4: 0.05, 5: 0.1}
+_FIRST_COUNTS = {1: 1201, 2: 101, 3: 51, 4: 21, 5: 15}
+_CUT_POINTS = 34  # in each cell, to find how much of it a cut leaves
+
+
+def zoomed_cube(
+    likelihood: Likelihood, points: Points, cut_share: float, chunks: Chunks, *, give_up: bool
+) -> tuple[xr.DataArray | None, list[str]]:
+    """Return the log-likelihood in memory, with its model's prior; and the parameters that it leaves unresolved.
+
+    With `give_up`, there is no cube if it is plain beforehand that it would need too many cells.
+    """
+    model = points.target.model
+    if not model.free:
+        return likelihood.cube(grid(expansion=model.expansion, **model.parameters)).compute(), []
+    weights, bounds = points.weights, _allowed_bounds(model, points)
+    axes = [zoomed(*each, weights, ends) for *each, ends in zip(model.shapes.values(), points.values, bounds, strict=True)]
+    wanted = _first_counts(points.values, weights)
+    while not (give_up and wanted.prod() > 2 * MAX_CELLS):
+        counts = _affordable(wanted)
+        nodes = {name: axis.nodes(count) for name, axis, count in zip(model.free, axes, counts, strict=True)}
+        cube = likelihood.cube(grid(expansion=model.expansion, **model.fixed, **nodes), chunks).compute()
+        records = _prior_coords(model, cube, bounds, cut_share)
+        cube = cube.assign_coords(records).assign_attrs(prior_coords=" ".join(records))
+        excess, unsettled = _instability(cube, model, points.log_weights - np.log(cut_share))
+        if excess.max() <= 1 or wanted.prod() > MAX_CELLS:
+            return cube, unsettled
+        wanted = counts * np.where(excess > 1, np.clip(1.2 * np.sqrt(excess), 1.4, 2.5), 1)
+    return None, list(model.free)
+
+
+def _allowed_bounds(model: Model, points: Points) -> Floats:
+    """Narrow each parameter's range to what the cut allows, by bisection from the outermost allowed point."""
+    bounds, n_free = model.bounds, len(model.free)
+    if model.where is None:
+        return bounds
+    ends, along = np.c_[points.values.argmin(1), points.values.argmax(1)].ravel(), (np.arange(n_free).repeat(2), np.arange(2 * n_free))
+    inside = points.values[:, ends]
+    outside = inside.copy()
+    outside[along] = bounds.ravel()
+    reaches = model.allows(outside)
+    for _ in range(0 if reaches.all() else 40):
+        middle = (inside + outside) / 2
+        allowed = model.allows(middle)
+        inside, outside = np.where(allowed, middle, inside), np.where(allowed, outside, middle)
+    return np.where(reaches, bounds.ravel(), inside[along]).reshape(-1, 2)
+
+
+def _first_counts(points: Floats, weights: Floats) -> Floats:
+    """Guess the nodes that each axis needs, from how thin correlations make the posterior along it."""
+    thinness = 1.0
+    for row in weights:
+        covariance = np.atleast_2d(np.cov(points, aweights=row, ddof=0))
+        thinness = np.maximum(thinness, np.sqrt(np.diag(covariance) * np.diag(np.linalg.pinv(covariance))))
+    return np.maximum(_FIRST_COUNTS[len(points)], 4 * np.minimum(thinness, 100))
+
+
+def _affordable(wanted: Floats) -> np.ndarray:
+    """Round to odd counts, whose every other node keeps both ends, and keep the grid within its limit."""
+    shrink = min((MAX_CELLS / wanted.prod()) ** (1 / len(wanted)), 1)
+    return (wanted * shrink).astype(int) // 2 * 2 + 1
+
+
+def _prior_coords(model: Model, cube: xr.DataArray, bounds: Floats, cut_share: float) -> dict[str, xr.Variable]:
+    coords: dict[str, xr.Variable] = {}
+    for (name, shape), support in zip(model.shapes.items(), bounds, strict=True):
+        stated = {} if isinstance(shape, Distribution) else {"bounds_of_model": np.array([shape.low, shape.high])}
+        factor = xr.Variable(name, axis_factor(shape, cube[name].values))
+        coords |= recorded(name, factor, f"{name} {shape}", support=support, **stated)
+    if model.where is not None:
+        nodes = {name: cube[name].values for name in model.free}
+        inside: Any = 0
+        for offsets in spread_evenly(len(nodes), [_CUT_POINTS], 1, np.random.default_rng(0))[:, 0].T:
+            edges = zip(nodes, map(cell_edges, nodes.values()), offsets, strict=True)
+            inside += _passes(model, {name: edge[:-1] + offset * np.diff(edge) for name, edge, offset in edges}) / _CUT_POINTS
+        # More than half of a cell counts just if its node is allowed. That tells draws on which side the cut is.
+        at_nodes = _passes(model, nodes)
+        shares = np.where(at_nodes, np.maximum(inside, 0.51), np.minimum(inside, 0.49)) / cut_share
+        spanned = [name for name, size in zip(nodes, shares.shape, strict=True) if size > 1]
+        coords |= recorded(CUT, xr.Variable(spanned, shares.squeeze()), model.describe_cut(), inside=1 / cut_share)
+    return coords
+
+
+def _passes(model: Model, axes: dict[str, Floats]) -> np.ndarray:
+    """Apply a model's cut on a grid. The result has length 1 along the axes that the cut does not use."""
+    assert model.where is not None
+    if getattr(model.where, "takes_arrays", False):
+        return model.where(model.values(np.ix_(*axes.values())))  # type: ignore[arg-type]
+    passes = holds(model.where, grid(expansion=model.expansion, **model.fixed, **axes))
+    return passes.set_dims(list(axes)).values
+
+
+def _instability(cube: xr.DataArray, model: Model, log_weights: Floats) -> tuple[Floats, list[str]]:
+    """Thin each axis in turn, and see what moves.
+
+    Returns each axis's largest change as a multiple of the tolerance, and the parameters that moved.
+    """
+    n_free = len(model.free)
+    if not np.isfinite(cube.values).any():  # every node missed the posterior
+        return np.full(n_free, np.inf), list(model.free)
+    full = summary(cube)
+    moves = np.zeros((n_free, full.sizes["parameter"] + 1))
+    for row, name in enumerate(model.free):
+        last = cube.sizes[name] - 1
+        for stride in (2, 3) if n_free <= 2 else (2,):  # a few steps can pass one test by luck
+            thinned = cube.isel({name: np.r_[0:last:stride, last]})
+            moves[row] = np.maximum(
+                moves[row], _moves(full, thinned, _STABLE_EVIDENCE[n_free]) / (stride - 1)
+            )
+    # A spike or a lost mode can look stable, but then the evidence differs from that of the samples.
+    noise = 4 / np.sqrt([effective_size(row) for row in log_weights]) + _STABLE_EVIDENCE[n_free]
+    missed = ~(abs(full.log_evidence.values - np.logaddexp.reduce(log_weights, 1)) <= noise)
+    coarse = (full.status == "unresolved").values.any(0) | missed.any()
+    excess = np.full(n_free, 2.0) if moves.max() <= 1 and coarse.any() else moves.max(1)
+    return excess, full.parameter.values[(moves[:, :-1].max(0) > 1) | coarse].tolist()
+
+
+def _moves(full: xr.Dataset, thinned: xr.DataArray, evidence_tolerance: float) -> Floats | float:
+    """Measure the change in each interval, then in the evidence, in units of its tolerance."""
+    if not np.isfinite(thinned.values).any():
+        return np.inf
+    rough, bounds = summary(thinned), full.interval.values
+    moves = abs(rough.interval.values - bounds) / (_STABLE * (bounds[..., 2:] - bounds[..., :1]))
+    shift = abs(rough.log_evidence.values - full.log_evidence.values).max()
+    return np.append(moves.max((0, 2)), np.nan_to_num(shift / evidence_tolerance, nan=np.inf))

@@ -1,0 +1,166 @@
+"""Columns for nuisance terms. Each function returns a mapping to pass, or merge into, ``nuisance=``.
+
+The same terms can be named in words, in Python and with ``--nuisance``: ``survey``, ``survey!=10``,
+``HOST_LOGMASS>10``, ``drift``, ``dipole`` or a numeric column's name. ``NAME=`` before one names its amplitude,
+and ``:SIGMA`` after one gives it a normal prior.
+"""
+
+import operator
+import re
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from cubelike.parameters import WELL_KNOWN, check_name
+from cubelike.statistics.linear import Nuisance
+
+__all__ = ["cut", "dipole", "drift", "offsets"]
+
+Terms = Mapping[str, Any] | str | Sequence[str | Mapping[str, Any]] | None
+
+MAX_TERMS = 200
+_RELATIONS = {
+    "!=": (operator.ne, "not"),
+    "==": (operator.eq, "is"),
+    "<=": (operator.le, "up_to"),
+    ">=": (operator.ge, "from"),
+    "<": (operator.lt, "below"),
+    ">": (operator.gt, "above"),
+}
+_POSITIONS = {"ra": ("ra", "radeg", "raj2000"), "dec": ("dec", "decl", "decdeg", "dej2000", "decj2000")}
+
+
+def offsets(catalog: xr.Dataset, column: str = "survey", *, sigma: float | None = None) -> dict[str, Any]:
+    """Give each survey an offset of its own.
+
+    With flat priors the largest survey has none, and the others are measured from it. With a normal prior of
+    width `sigma`, in mag, every survey has one.
+    """
+    values = _complete(catalog, column)
+    labels, counts = np.unique(values, return_counts=True)
+    if not 2 <= len(labels) <= MAX_TERMS:
+        raise ValueError(f"{column} has {len(labels):,} different values; offsets need from 2 to {MAX_TERMS}")
+    kept = labels if sigma is not None else np.delete(labels, counts.argmax())
+    terms = {_identifier(column, label): _term(values == label, sigma) for label in kept.tolist()}
+    if len(terms) < len(kept):
+        raise ValueError(f"some values of {column} differ only in punctuation; rename them")
+    return terms
+
+
+def cut(catalog: xr.Dataset, test: str, *, sigma: float | None = None) -> dict[str, Any]:
+    """Give an offset to the rows that pass a test: ``survey!=10``, or a step such as ``HOST_LOGMASS>10``."""
+    if len(parts := re.split("(!=|==|<=|>=|<|>)", test)) != 3:
+        raise ValueError(f"{test!r} is no test; compare a column with a value, as in survey!=10 or HOST_LOGMASS>10")
+    (relation, word), values, value = _RELATIONS[parts[1]], _complete(catalog, parts[0].strip()), parts[2].strip()
+    try:
+        passes = relation(values, float(value.replace("−", "-")) if values.dtype.kind in "fiub" else value)
+    except ValueError:
+        raise ValueError(f"{test}: {parts[0].strip()} holds numbers, but {value!r} is not one") from None
+    if passes.all() or not passes.any():
+        raise ValueError(f"{'every' if passes.all() else 'no'} row passes {test}, so it can have no offset")
+    return {_identifier(parts[0], word, value.replace("-", "minus_")): _term(passes, sigma)}
+
+
+def drift(catalog: xr.Dataset, *, sigma: float | None = None) -> dict[str, Any]:
+    """Let the magnitudes drift with redshift, in proportion to z/(1 + z)."""
+    return {"drift": _term(catalog["z"] / (1 + catalog["z"]), sigma)}
+
+
+def dipole(catalog: xr.Dataset, *, sigma: float | None = None) -> dict[str, Any]:
+    """Add a dipole on the sky, as three equatorial components. It needs columns RA and DEC, in degrees."""
+    ra, dec = (_complete(catalog, *_POSITIONS[name]) for name in ("ra", "dec"))
+    if "U" in (ra.dtype.kind, dec.dtype.kind) or (bad := (abs(ra) > 360) | (abs(dec) > 90)).any():
+        where = f"row sn={catalog['sn'].values[bad.values][0]} has none" if "U" not in (ra.dtype.kind, dec.dtype.kind) else "they are text"
+        raise ValueError(f"a dipole needs RA and DEC in degrees, but {where}; convert them, or cut such rows")
+    ra, dec = np.radians(ra), np.radians(dec)
+    components = {"x": np.cos(dec) * np.cos(ra), "y": np.cos(dec) * np.sin(ra), "z": np.sin(dec)}
+    return {f"dipole_{axis}": _term(column, sigma) for axis, column in components.items()}
+
+
+def resolve(catalog: xr.Dataset, terms: Terms) -> dict[str, Nuisance]:
+    """Check what a user gave as ``nuisance=``, and return plain columns in the catalogue's order."""
+    resolved: dict[str, Nuisance] = {}
+    for part in [terms] if isinstance(terms, str | Mapping) else terms or ():
+        if not isinstance(part, str | Mapping):
+            raise ValueError("nuisance must map names to columns, as in {'drift': catalog.z}, or name terms in words")
+        for name, term in (_from_words(catalog, part) if isinstance(part, str) else part).items():
+            if check_name(name, "nuisance") in resolved or name in WELL_KNOWN:
+                raise ValueError(f"the name {name} is already taken; give the nuisance term another")
+            column, sigma = term if isinstance(term, tuple) and len(term) == 2 else (term, np.inf)
+            if isinstance(sigma, bool) or not (isinstance(sigma, Real) and float(sigma) > 0):
+                raise ValueError(f"the prior on {name} has the width {sigma!r}; it must be a positive number")
+            resolved[name] = Nuisance(_aligned(catalog, name, column), float(sigma))
+    if len(resolved) > MAX_TERMS:
+        raise ValueError(f"there are {len(resolved):,} nuisance terms; at most {MAX_TERMS} are allowed")
+    return resolved
+
+
+def _from_words(catalog: xr.Dataset, text: str) -> dict[str, Any]:
+    match = re.fullmatch(r"\s*(?:(\w+)\s*=(?!=))?\s*(.+?)\s*(?::\s*([-+.\deE]+))?\s*", text)
+    try:
+        name, what, sigma = match.groups() if match else ()
+        width = None if sigma is None else float(sigma)
+    except ValueError:
+        raise ValueError(f"the nuisance term {text!r} is not understood; write [NAME=]TERM[:SIGMA]") from None
+    if re.search("[<>=]", what):
+        terms = cut(catalog, what, sigma=width)
+    elif what.lower() in ("drift", "dipole"):
+        terms = (drift if what.lower() == "drift" else dipole)(catalog, sigma=width)
+    elif what.lower() == "survey" or (values := _complete(catalog, what)).dtype.kind == "U":
+        terms = offsets(catalog, what, sigma=width)
+    else:
+        terms = {_identifier(what): _term(values, width)}
+    if name and len(terms) > 1:
+        raise ValueError(f"{what} makes {len(terms)} terms, so they cannot all be named {name}; drop {name}=")
+    return {name or own: term for own, term in terms.items()}
+
+
+def _term(column: xr.DataArray, sigma: float | None) -> Any:
+    return column if sigma is None else (column, sigma)
+
+
+def _identifier(*parts: object) -> str:
+    words = "_".join(f"{part:g}" if isinstance(part, float) else str(part) for part in parts)
+    return re.sub(r"[\W_]+", "_", words.lower()).strip("_")
+
+
+def _complete(catalog: xr.Dataset, *names: str) -> xr.DataArray:
+    """Find a column under any of these names, in any letter case, and refuse one with gaps."""
+    columns = [str(name) for name, each in catalog.variables.items() if each.dims == ("sn",)]
+    found = [each for each in columns if each in names] or [
+        each for name in names for each in columns if each.lower() == name.lower()
+    ]
+    if not found:
+        raise ValueError(f"the catalogue has no column {names[0]}; it has {', '.join(columns)}")
+    column = catalog[found[0]]
+    missing = column.isnull() | (column.dtype.kind not in "fiub" and column.astype(str) == "")
+    _require_none(catalog, missing.values, found[0])
+    return column if column.dtype.kind in "fiub" else column.astype(str)
+
+
+def _aligned(catalog: xr.Dataset, name: str, column: Any) -> np.ndarray:
+    if isinstance(column, xr.DataArray) and "sn" in column.indexes and "sn" in catalog.indexes:
+        column = column.reindex(sn=catalog.indexes["sn"])
+    values = np.ma.asarray(column)
+    if values.dtype.kind not in "fiubO" or values.shape != (catalog.sizes["sn"],):
+        raise ValueError(
+            f"the nuisance column {name} holds {values.dtype} with shape {values.shape}; it must be one number, or "
+            f"True or False, for each of the {catalog.sizes['sn']} rows"
+        )
+    try:
+        plain = values.astype(float).filled(np.nan)
+    except (TypeError, ValueError):
+        raise ValueError(f"the nuisance column {name} holds text or gaps; it must hold numbers") from None
+    _require_none(catalog, ~np.isfinite(plain), name)
+    return plain
+
+
+def _require_none(catalog: xr.Dataset, missing: np.ndarray, name: str) -> None:
+    if missing.any():
+        raise ValueError(
+            f"the nuisance column {name} has missing values in {missing.sum():,} rows, first at "
+            f"sn={catalog['sn'].values[missing][0]}; fill them in, or drop those rows with cubelike.select"
+        )

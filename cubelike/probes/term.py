@@ -1,0 +1,65 @@
+"""What every probe offers to a likelihood."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cubelike.catalog.definite import cholesky, symmetrised
+from cubelike.kernels.lanes import Floats
+from cubelike.parameters import Parameter
+from cubelike.probes.background import Background
+
+CMB, GALAXIES = "the CMB", "galaxies that SDSS and DESI both cover"
+
+
+class Measured(NamedTuple):
+    """A probe's lowest χ² in each cell, and the Gaussian that it then is in its linear parameter's quantity."""
+
+    chi2: Floats | float
+    precision: Floats | float = 0.0
+    centre: Floats | float = 0.0
+
+
+class Probe:
+    """Gaussian measurements, with a `mean` and a `whitening` matrix."""
+
+    name: str
+    description: str
+    """The name and the numbers, for a product's provenance."""
+    mean: Floats
+    whitening: Floats
+    data: str | None = None
+    """What it measures, if other probes measure that too. Two such are refused together."""
+    parameter: Parameter | None = None
+    """The linear parameter that it depends on, if any."""
+    needs: tuple[str, ...] = ()
+    """The parameters that the expansion must have."""
+    cost = 0.2
+    """Roughly, microseconds a cell."""
+    is_users_own = False
+    """Whether it runs code that its data do not pin down."""
+
+    @property
+    def label(self) -> str:
+        """Its name among the terms of a likelihood."""
+        return self.name
+
+    def measure(self, background: Background) -> Measured:
+        raise NotImplementedError
+
+    def predict_at(self, background: Background, linear: dict[str, float]) -> Floats:
+        """The measurements that one universe, with these linear parameters, would give without noise."""
+        raise NotImplementedError
+
+    def with_mean(self, mean: Floats) -> "Probe":
+        """The same probe with other measurements, such as a mock's."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), mean=mean)
+        return other
+
+
+def whitening(covariance: Floats, count: int, source: str) -> Floats:
+    """L⁻¹, where L Lᵀ is the checked covariance of ``count`` measurements."""
+    if covariance.shape != (count, count):
+        raise ValueError(f"{source} has shape {covariance.shape}, but there are {count} measurements")
+    return np.tril(np.linalg.inv(cholesky(symmetrised(covariance, source), source)))

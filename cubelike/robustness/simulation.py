@@ -1,0 +1,72 @@
+"""Many mocks of one likelihood, through dask."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import dask
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from cubelike.arrays import Floats
+from cubelike.cube.likelihood import Likelihood
+from cubelike.models.explore import shared_points
+from cubelike.models.model import Model
+from cubelike.models.points import Points, Target
+from cubelike.robustness.noise import Noise, measured, seeded
+
+MAX_MOCKS = 1_000_000
+_BATCH = 20  # mocks in a task
+_PILOTS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """A likelihood, and what its supernovae and probes would measure without noise."""
+
+    likelihood: Likelihood
+    mu: Floats | None
+    noise: Noise | None
+    predictions: Sequence[Floats]
+
+    def mock(self, generator: np.random.Generator) -> Likelihood:
+        likelihood = self.likelihood
+        if likelihood.probes:
+            likelihood = likelihood.with_measurements(measured(likelihood.probes, self.predictions, generator))
+        if self.mu is None or self.noise is None or likelihood.rows is None:
+            return likelihood
+        errors = self.noise.draw(generator)
+        if self.noise.growth:
+            return likelihood.with_sample(self.noise.restated(likelihood.rows.sample, self.mu, errors))
+        return likelihood.with_mu(self.mu + errors)
+
+    def shared_points(self, models: Sequence[Model], seed: int) -> list[Points]:
+        """For each model, points that cover the posteriors of most mocks."""
+        generator = seeded([seed, MAX_MOCKS])
+        pilots = [self.mock(seeded([seed, MAX_MOCKS + 1 + number])) for number in range(_PILOTS)]
+        found = [shared_points([Target.of(model, each) for each in pilots], generator) for model in models]
+        for points, model in zip(found, models, strict=True):
+            points.target = Target.of_prior(model)  # the pilots need not travel to the workers
+        return found
+
+
+def check_mocks(mocks: int, seed: int) -> None:
+    if not (isinstance(mocks, Integral) and 2 <= mocks <= MAX_MOCKS):
+        raise ValueError(f"mocks is {mocks!r}; it must be a whole number from 2 to {MAX_MOCKS:,}")
+    if not (isinstance(seed, Integral) and seed >= 0):
+        raise ValueError(f"seed is {seed!r}; it must be a whole number from 0 up")
+
+
+def over_mocks(function: Callable[[np.random.Generator], Sequence[Any]], mocks: int, seed: int) -> list[Floats]:
+    """Call a function with each mock's generator, and stack each of its results. It enters the graph once."""
+    shared = dask.delayed([function], traverse=False, pure=False)[0]
+    tasks = [dask.delayed(_batch)(shared, seed, first, min(first + _BATCH, mocks)) for first in range(0, mocks, _BATCH)]
+    with threadpool_limits(1), warnings.catch_warnings():  # dask supplies the threads
+        warnings.filterwarnings("ignore", "Sending large graph")  # the covariance, which travels once
+        return [np.concatenate(each) for each in zip(*dask.compute(*tasks), strict=True)]
+
+
+def _batch(function: Callable[[np.random.Generator], Sequence[Any]], seed: int, first: int, stop: int) -> list[Floats]:
+    return [np.array(each) for each in zip(*(function(seeded([seed, number])) for number in range(first, stop)), strict=True)]

@@ -1,0 +1,224 @@
+"""The errors of a catalogue's rows, in the forms that χ² and the robust statistics need.
+
+To *whiten* a column x is to turn it into one whose plain sum of squares is xᵀC⁻¹x.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from cubelike.catalog.definite import cholesky
+from cubelike.kernels import quadratic
+from cubelike.kernels.lanes import WIDTH, Floats, Integers, aligned
+
+WEAKEST_MODE = 0.02
+"""A shared mode is kept if it adds this share to the variance along its own direction."""
+
+_LINKED = 0.1  # the partial correlation above which two rows have part of their own error in common
+_LARGEST_GROUP = 32
+_FIRST_MODES = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Sets of equally many rows with an error in common, such as two light curves of one supernova."""
+
+    rows: Integers  # over (group, member)
+    correlation: Floats  # over (group, member, member)
+
+
+@dataclass(frozen=True, eq=False)
+class SplitErrors:
+    """A covariance as each row's own error, plus systematics that many rows share: C = σRσ + UUᵀ.
+
+    R is the identity outside the ``groups``, and the columns of U are the ``modes``.
+    """
+
+    sigma: Floats
+    groups: tuple[Groups, ...] = ()
+    modes: Floats | None = None
+
+    @property
+    def independent(self) -> bool:
+        return not self.groups and self.modes is None
+
+    def own(self, columns: Floats, transform: Callable[[Floats], Floats]) -> Floats:
+        """Multiply columns by a matrix function of R, such as its inverse."""
+        result = columns.copy()
+        for groups in self.groups:
+            result[groups.rows] = transform(groups.correlation) @ columns[groups.rows]
+        return result
+
+    def whiten_own(self, columns: Floats) -> Floats:
+        """Whiten as if there were no shared modes."""
+        return self.own(columns / self.sigma[:, None], _inverse_root)
+
+    def whiten(self, columns: Floats) -> Floats:
+        white = self.whiten_own(columns)
+        if self.modes is not None:
+            directions, shrinking = self._directions
+            white -= directions @ (shrinking * (directions.T @ white))
+        return white
+
+    def solve(self, columns: Floats) -> Floats:
+        """C⁻¹ times the columns."""
+        white = self.whiten(columns)
+        if self.modes is not None:
+            directions, shrinking = self._directions
+            white -= directions @ (shrinking * (directions.T @ white))
+        return self.own(white, lambda each: _inverse_root(each).mT) / self.sigma[:, None]
+
+    def variance_of(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The variance of a weighted sum of the rows, for each column of weights: own errors', and shared modes'."""
+        own = self.own(weights * self.sigma[:, None], lambda each: np.linalg.cholesky(each).mT)
+        return (own**2).sum(0), 0 * own[0] if self.modes is None else ((self.modes.T @ weights) ** 2).sum(0)
+
+    def portable(self) -> "SplitErrors":
+        return self
+
+    def matrix(self) -> Floats:
+        """The whole covariance."""
+        total = np.diag(self.sigma**2)
+        for groups in self.groups:
+            sigma = self.sigma[groups.rows]
+            total[_blocks(groups.rows)] = groups.correlation * sigma[:, :, None] * sigma[:, None]
+        return total if self.modes is None else total + self.modes @ self.modes.T
+
+    @cached_property
+    def _directions(self) -> tuple[Floats, Floats]:
+        """Woodbury's identity, as a square root: (I + MMᵀ)^−½ = I − M s Mᵀ, for orthogonal columns M."""
+        assert self.modes is not None
+        white = self.whiten_own(self.modes)
+        strength, rotation = np.linalg.eigh(white.T @ white)
+        root = np.sqrt(1 + strength)
+        return white @ rotation, (1 / (root * (1 + root)))[:, None]
+
+
+class FullErrors:
+    """A covariance as its Cholesky factor, with the rows in a given order."""
+
+    def __init__(self, covariance: Floats, order: Integers, source: str) -> None:
+        self.factor = cholesky(covariance.take(order, 0).take(order, 1), source)
+
+    def whiten(self, columns: Floats) -> Floats:
+        from scipy.linalg import solve_triangular
+
+        return solve_triangular(self.factor, columns, lower=True, check_finite=False)
+
+    def solve(self, columns: Floats) -> Floats:
+        """C⁻¹ times the columns."""
+        from scipy.linalg import solve_triangular
+
+        return solve_triangular(self.factor, self.whiten(columns), 1, lower=True, check_finite=False)
+
+    def portable(self) -> "PackedErrors":
+        """The form that is sent to workers."""
+        return self._packed
+
+    @cached_property
+    def _packed(self) -> "PackedErrors":
+        count = len(self.factor)
+        packed = np.empty(count * (count + 1) // 2, np.float32)
+        for index, row in enumerate(self.factor):
+            packed[index * (index + 1) // 2 :][: index + 1] = row[: index + 1]
+        return PackedErrors(packed)
+
+
+@dataclass(frozen=True, eq=False)
+class PackedErrors:
+    """A Cholesky triangle in single precision: a quarter of the size, and χ² is within 3e-7 of itself."""
+
+    triangle: np.ndarray
+
+    def whiten(self, columns: Floats) -> Floats:
+        white, tile = np.empty_like(columns), aligned(len(columns), WIDTH)
+        for first in range(0, columns.shape[1], WIDTH):
+            some = columns[:, first : first + WIDTH]
+            tile[:, : some.shape[1]], tile[:, some.shape[1] :] = some, 0
+            quadratic.whiten(self.triangle, tile)
+            white[:, first : first + WIDTH] = tile[:, : some.shape[1]]
+        return white
+
+
+Errors = SplitErrors | FullErrors
+
+
+def split(covariance: Floats, order: Integers, factor: Floats) -> SplitErrors:
+    """Separate a covariance into own errors and shared modes, by factor analysis.
+
+    A row's variance given all the others is a first guess of its own variance. The modes are then the
+    directions in which the covariance exceeds the own errors, and the own errors are what the modes leave.
+    `factor` and the result have their rows in the given `order`.
+    """
+    from scipy.linalg.lapack import dpotri
+
+    precision = dpotri(factor.T, lower=False)[0].T  # only its lower triangle is filled
+    members = _linked_rows(precision)
+    blocks = [precision[_blocks(rows)] for rows in members]
+    given_the_rest = [np.linalg.inv(np.tril(block) + np.tril(block, -1).mT) for block in blocks]
+    errors = _from_blocks(1 / np.diagonal(precision), members, given_the_rest)
+    del precision
+    trial = np.random.default_rng(0).standard_normal((len(covariance), min(_FIRST_MODES, len(covariance))))
+    for _ in range(3):
+        modes, trial = _excess_modes(covariance, order, errors, trial)
+        blocks = [covariance[_blocks(order[rows])] - modes[rows] @ modes[rows].mT for rows in members]
+        errors = _from_blocks(np.diagonal(covariance)[order] - (modes**2).sum(1), members, blocks)
+    return replace(errors, modes=modes if modes.size else None)
+
+
+def _linked_rows(precision: Floats) -> list[Integers]:
+    """Group the rows that stay correlated when all others are held fixed. One array for each group size."""
+    scale = np.diagonal(precision) ** -0.5
+    pairs, strengths = [], []
+    for start in range(0, len(scale), 256):
+        stop = start + 256
+        partial = abs(precision[start:stop, :stop]) * scale[:stop] * scale[start:stop, None]
+        rows, columns = np.nonzero(np.tril(partial > _LINKED, start - 1))
+        pairs += zip((rows + start).tolist(), columns.tolist(), strict=True)
+        strengths += partial[rows, columns].tolist()
+    group_of: dict[int, tuple[int, ...]] = {}
+    for _, pair in sorted(zip(strengths, pairs, strict=True), reverse=True):
+        merged = tuple(sorted({member for row in pair for member in group_of.get(row, (row,))}))
+        if len(merged) <= _LARGEST_GROUP:
+            group_of |= dict.fromkeys(merged, merged)
+    groups = sorted(set(group_of.values()))
+    return [np.array([each for each in groups if len(each) == size]) for size in sorted({*map(len, groups)})]
+
+
+def _from_blocks(variance: Floats, members: list[Integers], blocks: list[Floats]) -> SplitErrors:
+    sigma, groups = np.sqrt(variance), []
+    for rows, block in zip(members, blocks, strict=True):
+        own = sigma[rows] = np.sqrt(np.diagonal(block, axis1=1, axis2=2))
+        groups.append(Groups(rows, block / own[:, :, None] / own[:, None]))
+    return SplitErrors(sigma, tuple(groups))
+
+
+def _excess_modes(covariance: Floats, order: Integers, own: SplitErrors, trial: Floats) -> tuple[Floats, Floats]:
+    """Find the leading eigenvectors of the whitened covariance less 1, by subspace iteration from `trial`."""
+
+    def excess(columns: Floats) -> Floats:
+        weighted = own.own(columns, lambda each: _inverse_root(each).mT) / own.sigma[:, None]
+        return own.whiten_own((covariance @ weighted[np.argsort(order)])[order]) - columns
+
+    while True:
+        basis = np.linalg.qr(excess(trial))[0]
+        image = excess(basis)
+        strength, rotation = np.linalg.eigh(basis.T @ image)
+        (count, width), weak = basis.shape, strength < WEAKEST_MODE
+        if width == count or (abs(strength) < WEAKEST_MODE).sum() >= 4 or weak.sum() >= width / 2:
+            break
+        more = np.random.default_rng(width).standard_normal((count, min(width, count - width)))
+        trial = np.hstack([basis, more])
+    white = basis @ (rotation[:, ~weak] * np.sqrt(strength[~weak]))
+    return own.own(white, np.linalg.cholesky) * own.sigma[:, None], basis
+
+
+def _inverse_root(correlation: Floats) -> Floats:
+    return np.linalg.inv(np.linalg.cholesky(correlation))
+
+
+def _blocks(rows: Integers) -> tuple[Integers, Integers]:
+    """Index the square blocks of a matrix, one for each group of rows."""
+    return rows[:, :, None], rows[:, None]

@@ -1,0 +1,190 @@
+"""One robust regression turns a Hubble diagram into pseudo-data, on which χ² is a robust likelihood.
+
+1. A smooth curve that belongs to no model is fitted with a bounded score ψ, beside the nuisance columns and
+   the shared systematics. The size of the errors is learned with it, as a smooth function of redshift.
+2. Each residual is replaced by its score, scaled so that it answers a small change of the truth with unit
+   slope. An outlier then counts no more than an ordinary large residual.
+3. The variance of these pseudo-data is measured from the scores.
+
+Oh, Nychka & Lee (2007) use such pseudo-data for smoothing. Hettmansperger & McKean's "Robust Nonparametric
+Statistical Methods" has the theory of the scores.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+
+from cubelike.kernels.lanes import Floats
+from cubelike.statistics.errors import Groups, SplitErrors
+from cubelike.statistics.scores import Score, Signs
+
+# The prior on the curve's Chebyshev coefficients out to z = 2.3, in mag. Each is a few times larger than in
+# any plausible universe, so that data overrule it where they are dense, and a lone supernova cannot.
+_CURVE_PRIOR = np.array([np.inf, 3, 0.1, 0.025, 0.012, 0.008, 0.005, 0.003])
+_USUAL_TOP = 0.9
+# The prior on each trend of ln(error/stated error): with the rank in redshift, its square, the square of the
+# redshift itself, and the rank of the stated error. Each has unit variance.
+_TREND_PRIOR = np.array([0.2, 0.08, 0.15, 0.08])
+_ROWS_SPENT = 4  # on learning the errors; as in Student's law, the variance grows by this over the count
+_CORE = 0.6123  # Σ tanh ln(|r|/s) is zero at s = _CORE σ, for Gaussian residuals
+_TREND_SLOPE = 0.6  # the mean slope of that score: 0.56 for Gaussian residuals, and less for heavier tails
+_SETTLED = 0.1  # a step of the regression, in standard errors; the pseudo-data themselves take one more
+_MOST_STEPS = 60
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """Factors on the three internal smoothings. They exist to measure how little the results depend on them."""
+
+    curve: float = 1
+    errors: float = 1
+    scores: float = 1
+
+
+@dataclass(frozen=True, eq=False)
+class PseudoData:
+    """The values and their errors; and the errors and excess variance that Gaussian noise would give."""
+
+    values: Floats
+    errors: SplitErrors
+    as_gaussian: SplitErrors
+    excess_variance: float
+
+
+class Regression:
+    """All of the robust step that does not depend on the magnitudes, and so is shared between mocks.
+
+    `v` holds the supernovae's redshifts as in `kernels.distances.conformal`. Any further rows of `columns`,
+    the linear terms, are calibrators. `precision` is that of the prior on each column's amplitude, and the first
+    column is the offset.
+    """
+
+    def __init__(
+        self,
+        v: Floats,
+        stated: SplitErrors,
+        columns: Floats,
+        precision: Floats,
+        smoothing: Smoothing,
+    ) -> None:
+        self.stated, sigma = stated, stated.sigma
+        v_of_rows = np.pad(v, (0, len(sigma) - len(v)))
+        curve = chebvander(2 * v_of_rows / v.max() - 1, len(_CURVE_PRIOR) - 1)[:, 1:]
+        curve[len(v) :] = 0
+        reach = max(v.max() / _USUAL_TOP, 1) ** np.arange(1, len(_CURVE_PRIOR))
+        modes = np.empty((len(sigma), 0)) if stated.modes is None else stated.modes
+        self.columns = np.asfortranarray(np.hstack([columns, curve, modes]))
+        widths = _CURVE_PRIOR[1:] * reach / smoothing.curve
+        # A trace of a prior keeps the fit defined if a column repeats the offset.
+        precision = precision + 1e-9 * sigma**-2.0 @ columns**2
+        self.precision = np.r_[precision, widths**-2.0, np.ones(modes.shape[1])]
+        # Rows with inflated errors, such as likely contaminants, have tiny pulls. They must not be taken to
+        # show how well the others are measured.
+        self.weights = np.minimum(np.median(sigma) / sigma, 1) ** 2
+        self.count = self.weights.sum() ** 2 / (self.weights @ self.weights)
+        self.bandwidth = 1.6 * self.count**-0.25 * smoothing.scores
+        place, size = _centred_ranks(v_of_rows), _centred_ranks(sigma)
+        trends = np.column_stack([place, place**2, v_of_rows**2, size])
+        trends -= np.average(trends, 0, self.weights)
+        trends /= np.sqrt(np.average(trends**2, 0, self.weights)) + 1e-12
+        self.trends = np.asfortranarray(np.column_stack([np.ones(len(sigma)), trends]))
+        self.trend_precision = np.r_[0, (_TREND_PRIOR / smoothing.errors) ** -2.0]
+        self.trend_matrix = _TREND_SLOPE * (self.trends.T * self.weights) @ self.trends
+        self.trend_matrix += np.diag(self.trend_precision)
+
+    def start(self, observed: Floats) -> "Start":
+        """Fit the curve and the size of the errors together, with a score that is nearly Wilcoxon's."""
+        amplitudes, trend = np.zeros(self.columns.shape[1]), np.zeros(self.trends.shape[1])
+        level, logistic = float(np.median(observed)), Signs(self.weights, 1.2)
+        residuals = observed = observed - level
+        for step in range(_MOST_STEPS):
+            change = self._trend_step(residuals / self._scale(trend), trend, overall=step < 3)
+            trend += change
+            amplitudes, moved = self.step(residuals, self._scale(trend), logistic, amplitudes)
+            residuals = observed - self.columns @ amplitudes
+            if step > 3 and moved < 3 * _SETTLED and abs(change).max() < 0.003:
+                break
+        return Start(self, level, observed, amplitudes, self._scale(trend))
+
+    def step(self, residuals: Floats, scale: Floats, score: Score, amplitudes: Floats) -> tuple[Floats, float]:
+        """One reweighted least-squares fit: the new amplitudes, and their move in standard errors."""
+        pulls = residuals / scale
+        pulls[abs(pulls) < 1e-9] = 1e-9
+        scores = score(pulls)
+        gain = (score.gaussian_variance * np.average(scores**2, weights=self.weights)) ** -0.5 / scale
+        gradient = (scores * gain) @ self.columns - self.precision * amplitudes
+        weights = np.minimum(scores / pulls, 1 / score.bandwidth) * gain / scale
+        step = np.linalg.solve(self.normal_matrix(weights), gradient)
+        return amplitudes + step, float(np.sqrt(abs(step @ gradient)))
+
+    def normal_matrix(self, weights: Floats) -> Floats:
+        weighted = self.columns * np.sqrt(weights)[:, None]
+        return weighted.T @ weighted + np.diag(self.precision)
+
+    def _scale(self, trend: Floats) -> Floats:
+        return self.stated.sigma * np.exp(self.trends @ trend)
+
+    def _trend_step(self, pulls: Floats, trend: Floats, *, overall: bool) -> Floats:
+        """A step towards Cauchy's estimate of scale, whose score is bounded too; at first, the median's."""
+        if overall:
+            typical = np.median(abs(pulls)[self.weights > 0.5]) / 0.6745
+            return np.eye(len(trend))[0] * np.log(typical + 1e-6)
+        squares = (pulls / _CORE) ** 2
+        gradient = (self.weights * (squares - 1) / (squares + 1)) @ self.trends - self.trend_precision * trend
+        return np.linalg.solve(self.trend_matrix, gradient)
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """A first robust fit of one set of magnitudes, from which each statistic goes on with its own score."""
+
+    regression: Regression
+    level: float
+    observed: Floats  # less that level
+    amplitudes: Floats
+    scale: Floats  # of each row's own error, as the σ of a Gaussian with the same core
+
+    @cached_property
+    def leverage(self) -> Floats:
+        """How far the fit follows each row."""
+        columns, weights = self.regression.columns, self.scale**-2.0
+        inverse = np.linalg.inv(self.regression.normal_matrix(weights))
+        return (np.einsum("ij,ij->i", columns @ inverse, columns) * weights).clip(0, 0.999)
+
+    def pseudo_data(self, kind: Callable[[Floats, float], Score]) -> PseudoData:
+        regression, scale, amplitudes = self.regression, self.scale, self.amplitudes
+        score = kind(regression.weights * (1 - self.leverage), regression.bandwidth)
+        residuals = self.observed - regression.columns @ amplitudes
+        for _ in range(_MOST_STEPS):
+            amplitudes, moved = regression.step(residuals, scale, score, amplitudes)
+            residuals = self.observed - regression.columns @ amplitudes
+            if moved < _SETTLED:
+                break
+        pulls = residuals / scale
+        scores = score(pulls)
+        # The fit has drawn each residual towards zero. So the errors are judged by the residuals that the
+        # rows would have if each were left out.
+        left_out = pulls + scores / score.slope(pulls) * np.minimum(self.leverage / (1 - self.leverage), 1)
+        slope = score.slope(left_out)
+        variance = np.average(score(left_out) ** 2, weights=score.weights) / slope**2
+        spread = np.sqrt(variance * (1 + _ROWS_SPENT / regression.count))
+        stated = regression.stated
+        groups = tuple(Groups(each.rows, score.correlation(each.correlation)) for each in stated.groups)
+        # The scatter says nothing of shared systematics, so they never shrink. Where the errors prove larger
+        # than stated, they are taken to be larger too.
+        growth = np.maximum(scale / stated.sigma, 1)[:, None]
+        return PseudoData(
+            self.level + self.observed - residuals + scale * scores / slope,
+            SplitErrors(scale * spread, groups, None if stated.modes is None else stated.modes * growth),
+            replace(stated, sigma=scale),
+            score.gaussian_variance - 1,
+        )
+
+
+def _centred_ranks(values: Floats) -> Floats:
+    """Each value's place among all, from −1 to 1. Equal values share one."""
+    _, which, counts = np.unique(values.round(9), return_inverse=True, return_counts=True)
+    return ((2 * counts.cumsum() - counts) / len(values) - 1)[which]

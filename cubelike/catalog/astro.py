@@ -1,21 +1,39 @@
-"""The table formats that astropy reads: FITS, VOTable and CDS."""
+"""The table formats that astropy reads: FITS, VOTable and CDS, and the header of ECSV."""
 
 import io
 import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from cubelike.catalog.source import MAX_ROWS, check_limit
+from cubelike.catalog.units import stated
 
 
 def from_astropy(table: Any) -> pd.DataFrame:
-    """The scalar columns of an astropy Table."""
-    return table[[name for name in table.colnames if table[name].ndim == 1]].to_pandas(index=False)
+    """The scalar columns of an astropy Table, with their units in ``attrs["units"]``."""
+    names = [name for name in table.colnames if table[name].ndim == 1]
+    frame = table[names].to_pandas(index=False)
+    frame.attrs["units"] = tuple(stated(str(getattr(table[name], "unit", None))) for name in names)
+    return frame
+
+
+def ecsv_units(lines: list[str], source: str) -> dict[str, str]:
+    """The units, by column, that the header of an ECSV file states. Its rows are ordinary text."""
+    if not any(line.startswith("# %ECSV") for line in lines[:5]):
+        return {}
+    from astropy.table.meta import get_header_from_yaml
+
+    start = next(i for i, line in enumerate(lines) if line.startswith("# %ECSV")) + 1
+    header = [line[2:] for line in takewhile(lambda line: line.startswith("#"), lines[start:])]
+    with _reading(source, "valid ECSV"):
+        columns = get_header_from_yaml(header)["datatype"]
+        return {str(column["name"]): stated(str(column.get("unit", ""))) for column in columns}
 
 
 def read_fits(data: bytes, source: str) -> pd.DataFrame:
@@ -73,7 +91,7 @@ def read_cds(lines: list[str], source: str, description: dict[str, str]) -> pd.D
 
 @contextmanager
 def _reading(source: str, kind: str) -> Iterator[None]:
-    """Name the file in astropy's errors, which for a damaged file are of many types. Units go unused."""
+    """Name the file in astropy's errors, which for a damaged file are of many types."""
     from astropy.units import UnitsWarning
 
     try:

@@ -1,4 +1,4 @@
-"""Read a square matrix from text, ``.npy`` or ``.npz``."""
+"""Read a square matrix from text, ``.xlsx``, ``.npy`` or ``.npz``."""
 
 import io
 import math
@@ -13,34 +13,43 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cubelike.catalog.layout import NUMBER
-from cubelike.catalog.source import MAX_COVARIANCE_ROWS, check_limit, check_text, read_bytes
+from cubelike.catalog.definite import mirror_upper
+from cubelike.catalog.dialect import NUMBER
+from cubelike.catalog.source import MAX_COVARIANCE_ROWS, check_limit, open_bytes, plain_text, starts_with
+from cubelike.catalog.workbook import ZIP_SIGNATURE, is_workbook, only_sheet, sheets_as_text
 
-_FIELD = re.compile(r'[^\s,;"]+')
+_FIELD = re.compile(r'[^\s,;|"\[\]]+')
+_ONE_TO_A_LINE = bytes.maketrans(b' \t,;|"[]dD', b"\n" * 8 + b"ee")  # Fortran writes an exponent with D
 
 
 def read_matrix(path: str | os.PathLike[str]) -> NDArray[np.float64]:
     """Read a square matrix as it is stored: neither checked for symmetry nor inverted.
 
-    The file, gzipped or not, may hold square text, N followed by N² values, a ``.npy`` array (square or
-    flat), or an ``.npz`` with one array or with SNANA's ``nsn`` and packed upper triangle ``cov``.
+    The file, gzipped or not, may hold square text or N² values, either perhaps after N or "N N"; a workbook
+    with the same; a ``.npy`` array (square or flat); or an ``.npz`` with one array or with SNANA's ``nsn``
+    and packed upper triangle ``cov``.
     """
-    source, data = str(path), read_bytes(Path(path).expanduser())
-    if data.startswith(b"\x93NUMPY"):
-        values = _read_array(io.BytesIO(data), source)
-    elif data.startswith(b"PK\x03\x04"):
-        values = _read_archive(data, source)
-    else:
-        values = _read_text(data, source)
+    source = str(path)
+    with open_bytes(Path(path).expanduser()) as file:
+        if starts_with(file, b"\x93NUMPY"):
+            values = _read_array(file, source)
+        elif is_workbook(file):
+            texts = sheets_as_text(file, source)
+            titles = [title for title, text in texts.items() if _without_words(text)]
+            values = _read_text(texts[only_sheet(titles, source)], source)
+        elif starts_with(file, ZIP_SIGNATURE):
+            values = _read_archive(file, source)
+        else:
+            values = _read_text(file.read(), source)
     size = math.isqrt(values.size)
-    if values.ndim == 1 and values.size == size**2 + 1 and values[0] == size:
-        values = values[1:]
+    if values.ndim == 1 and (extra := values.size - size**2) <= 2 and (values[:extra] == size).all():
+        values = values[extra:]
     if not size or values.shape not in [(size, size), (size**2,), ()]:
         raise ValueError(
             f"{source} holds {' x '.join(map(str, values.shape))} values, neither a square matrix "
             "nor N followed by N² values; check that it is whole, and has no row or column labels"
         )
-    return values.reshape(size, size)
+    return np.ascontiguousarray(values.reshape(size, size))
 
 
 def _check_size(source: str, rows: int) -> None:
@@ -66,9 +75,9 @@ def _read_array(file: IO[bytes], source: str) -> NDArray[np.float64]:
     return values.astype(np.float64, copy=False)
 
 
-def _read_archive(data: bytes, source: str) -> NDArray[np.float64]:
+def _read_archive(file: IO[bytes], source: str) -> NDArray[np.float64]:
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        with zipfile.ZipFile(file) as archive:
             members = [name for name in archive.namelist() if name.endswith(".npy")]
             if "cov.npy" not in members and len(members) != 1:
                 raise ValueError(
@@ -80,7 +89,9 @@ def _read_archive(data: bytes, source: str) -> NDArray[np.float64]:
                 return values
             size = int(_read_array(archive.open("nsn.npy"), source).sum())
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise OSError(f"{source} is a damaged .npz file ({error}); copy or download it again") from None
+        raise OSError(
+            f"{source} is a damaged .npz or .xlsx file ({error}); copy or download it again"
+        ) from None
     _check_size(source, size)
     if values.size == size**2:
         return values
@@ -88,24 +99,22 @@ def _read_archive(data: bytes, source: str) -> NDArray[np.float64]:
         raise ValueError(
             f"{source} holds {values.size} values, not the upper triangle of its nsn = {size} rows"
         )
-    matrix, upper = np.empty((size, size)), ~np.tri(size, k=-1, dtype=bool)
-    matrix[upper] = matrix.T[upper] = values
+    matrix = np.empty((size, size))
+    matrix[~np.tri(size, k=-1, dtype=bool)] = values
+    mirror_upper(matrix)
     return matrix
 
 
 def _read_text(data: bytes, source: str) -> NDArray[np.float64]:
     """All the numbers of a text file. With one to a line, pandas parses them twice as fast as NumPy."""
-    check_text(data, source)
-    if not data.isascii():
-        data = data.removeprefix(b"\xef\xbb\xbf").replace("−".encode(), b"-").replace("\xa0".encode(), b" ")
-    data = _without_words(data)
+    data = _without_words(plain_text(data, source))
     head = data[: 2**20].decode(errors="replace").strip()
-    declared = _declared_size(head, source)
+    declared = _declared_shape(head, source)
     if "." not in head and (declared or re.search(r';|\d[ \t]+[-+]?\d|"[-+]?\d+,\d', head)):  # decimal commas
         data = data.replace(b'","', b" ").replace(b",", b".")
     try:
         column = pd.read_csv(
-            io.BytesIO(data.translate(bytes.maketrans(b' \t\r,;"dD', b"\n\n\n\n\n\nee"))),
+            io.BytesIO(data.translate(_ONE_TO_A_LINE)),
             header=None,
             dtype=np.float64,
             na_filter=False,
@@ -115,9 +124,9 @@ def _read_text(data: bytes, source: str) -> NDArray[np.float64]:
         raise ValueError(_first_fault(data, source) or f"{source}: {error}") from None
     values = _without_pandas_labels(column[0].to_numpy(copy=True))
     _check_size(source, math.isqrt(values.size))
-    if declared > 1 and values.size != declared**2 + 1:
+    if declared and declared[0] > 1 and (count := values.size - len(declared)) != declared[0] ** 2:
         raise ValueError(
-            f"{source} opens with N = {declared} but {values.size - 1} values follow, not {declared**2}; "
+            f"{source} opens with N = {declared[0]} but {count} values follow, not {declared[0] ** 2}; "
             "check that the file is whole"
         )
     if not declared and math.isqrt(values.size) ** 2 < values.size and (fault := _first_fault(data, source)):
@@ -125,16 +134,19 @@ def _read_text(data: bytes, source: str) -> NDArray[np.float64]:
     return values
 
 
-def _declared_size(head: str, source: str) -> int:
-    """The N alone on a flat list's first line, or 0. A matrix past the limit is refused from that line."""
+def _declared_shape(head: str, source: str) -> list[int]:
+    """The N or "N N" alone on the first line, if any. A matrix past the limit is refused from that line."""
     if not head:
         raise ValueError(f"{source} has no numbers; give a square matrix, or N followed by N² values")
-    first, *rest = re.split("[\r\n]", head, maxsplit=1)
+    first, _, rest = head.partition("\n")
+    if not rest:  # every value may be on the one line
+        return []
     fields = _FIELD.findall(first)
-    declared = int(fields[0]) if rest and len(fields) == 1 and fields[0].isdecimal() else 0
-    if rest:  # else every value may be on the one line
-        _check_size(source, declared or len(fields))
-    return declared
+    is_shape = len(fields) <= 2 and len(set(fields)) == 1 and fields[0].isdecimal()
+    if is_shape and len(fields) == len(_FIELD.findall(rest[:200])) == 2:  # the first row of a 2 x 2 matrix
+        return []
+    _check_size(source, int(fields[0]) if is_shape else len(fields))
+    return list(map(int, fields)) if is_shape else []
 
 
 def _without_pandas_labels(values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -147,20 +159,20 @@ def _without_pandas_labels(values: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def _without_words(data: bytes) -> bytes:
     """Blank the comments, code fences and opening titles, keeping the line numbers."""
-    if b"#" in data or b"`" in data:
-        data = re.sub(rb"(#(?!N/A|[A-Z/0]+[!?])|```)[^\r\n]*", b"", data)
-    for line in re.finditer(rb"[^\r\n]+", data):
+    if b"#" in data or b"`" in data or b"%" in data:
+        data = re.sub(rb"(?m)(#(?!N/A|[A-Z/0]+[!?])|```|^%).*", b"", data)
+    for line in re.finditer(rb".+", data):
         fields = _FIELD.findall(line[0][:1000].decode(errors="replace"))
         if 2 * sum(bool(re.match(r"[-+.]*\d|(?i:nan)$", field)) for field in fields) > len(fields):
-            return re.sub(rb"[^\r\n]+", b"", data[: line.start()]) + data[line.start() :]
+            return b"\n" * data.count(b"\n", 0, line.start()) + data[line.start() :]
     return b""
 
 
 def _first_fault(data: bytes, source: str) -> str | None:
     """Describe the first value that is not a number, or else the first row of another length."""
     lengths = {}
-    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8", errors="replace"), 1):
-        if fields := _FIELD.findall(line):
+    for number, line in enumerate(io.BytesIO(data), 1):
+        if fields := _FIELD.findall(line.decode()):
             lengths[number] = len(fields)
         for field in fields:
             if not NUMBER.fullmatch(field.lower().replace("d", "e")):

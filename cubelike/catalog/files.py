@@ -4,19 +4,9 @@ import hashlib
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
+from cubelike.catalog.cache import cache_folder, new_entry
 from cubelike.catalog.registry import Release, remote_files, shipped
-from cubelike.version import __version__
-
-
-def cache_folder() -> Path:
-    """Where downloads are kept: ``CUBELIKE_CACHE``, or else the user's cache folder."""
-    if folder := os.environ.get("CUBELIKE_CACHE"):
-        return Path(folder).expanduser()
-    import pooch
-
-    return Path(pooch.os_cache("cubelike"))
 
 
 def locate(relative_path: str) -> Path | None:
@@ -68,7 +58,7 @@ def fetch(relative_path: str, *, check: Callable[[Path], object] | None = None) 
                 f"replace it with {remote.url or 'the original'}, or load it by its path"
             )
     try:
-        return _download(relative_path, check if remote.sha256 is None else None)
+        return _download(relative_path, check)
     except (OSError, ValueError) as error:
         folder = os.environ.get("CUBELIKE_DATA")
         setting = "in the folder that CUBELIKE_DATA names" if folder else "then set CUBELIKE_DATA=FOLDER"
@@ -76,6 +66,11 @@ def fetch(relative_path: str, *, check: Callable[[Path], object] | None = None) 
             f"could not download {relative_path} ({error}). Get it from {remote.url or 'its authors'} and "
             f"save it as {Path(folder or 'FOLDER') / relative_path}, {setting}"
         ) from error
+
+
+def fetched_hash(relative_path: str, path: Path) -> str:
+    """The SHA-256 of a file that `fetch` returned. One that it has just checked is not read again."""
+    return remote_files()[relative_path].sha256 or file_hash(path)
 
 
 def file_hash(path: Path) -> str:
@@ -90,20 +85,20 @@ def _in_data_folder(relative_path: str) -> Path | None:
 
 
 def _download(relative_path: str, check: Callable[[Path], object] | None) -> Path:
-    """Pooch writes to a temporary name, and moves the file into the cache only once it has passed."""
+    """The file enters the cache only once it has passed its check."""
     remote = remote_files()[relative_path]
     if remote.url is None:
         raise OSError("it has no public address")
     if os.environ.get("CUBELIKE_OFFLINE", "0") not in ("", "0"):
         raise OSError("CUBELIKE_OFFLINE is set")
-    import pooch
-
-    def download(url: str, temporary: str, owner: Any) -> None:
-        pooch.HTTPDownloader(timeout=30, headers={"User-Agent": f"cubelike/{__version__}"})(
-            url, temporary, owner
-        )
-        if check is not None:
-            check(Path(temporary))
+    from cubelike.catalog.download import download
 
     target = cache_folder() / relative_path
-    return Path(pooch.retrieve(remote.url, remote.sha256, target.name, target.parent, downloader=download))
+    with new_entry(target) as temporary:
+        download(remote.url, temporary, relative_path)
+        if remote.sha256 is None:
+            if check is not None:
+                check(temporary)
+        elif (found := file_hash(temporary)) != remote.sha256:
+            raise ValueError(f"the SHA-256 of the file received is {found}, not {remote.sha256}")
+    return target

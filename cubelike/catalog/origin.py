@@ -3,7 +3,7 @@
 import difflib
 import hashlib
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -14,14 +14,17 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from cubelike.catalog import files
-from cubelike.catalog.columns import ROLES, is_familiar, is_name
+from cubelike.catalog import bins, files
+from cubelike.catalog.alignment import aligned_covariance
+from cubelike.catalog.cache import cached_matrix
+from cubelike.catalog.columns import ROLES, Given, is_familiar, is_name
 from cubelike.catalog.covariance import read_matrix
+from cubelike.catalog.provenance import true_attrs
 from cubelike.catalog.registry import Release, find_release, releases
-from cubelike.catalog.sample import aligned_covariance, check_layout, true_attrs
+from cubelike.catalog.sample import check_layout, check_units
 from cubelike.catalog.source import MAX_COVARIANCE_ROWS, MAX_ROWS, check_limit, read_bytes
 from cubelike.catalog.table import read_table, simplified
-from cubelike.catalog.total import check_size, total_covariance
+from cubelike.catalog.total import KINDS, check_size, total_covariance
 
 
 class UnknownCatalogError(FileNotFoundError, ValueError):
@@ -30,12 +33,16 @@ class UnknownCatalogError(FileNotFoundError, ValueError):
 
 @dataclass(frozen=True)
 class Matrix:
-    """A matrix as stored, with one row for each row of its table. `kind` is None until it is known."""
+    """A matrix as stored, with one row for each row of its table. `kind` is None until it is known.
+
+    The values are ours to overwrite. If they are `checked`, they are known to give a sound covariance.
+    """
 
     values: NDArray[np.float64]
     source: str
     kind: str | None
     attrs: dict[str, str] = field(default_factory=dict)
+    checked: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,10 +51,11 @@ class Origin:
 
     table: pd.DataFrame
     attrs: dict[str, Any]
-    columns: Mapping[str, str] = field(default_factory=dict)
+    columns: Given = field(default_factory=dict)
     release: Release | None = None
     own_matrix: Callable[[], Matrix] | None = None  # called only if needed, as it may download
     labels: NDArray[Any] | None = None  # along sn
+    saved: bool = False  # a catalogue of ours, whose attributes describe its variables z, mu and mu_err
 
 
 def open_origin(source: Any, name_column: str | int | None) -> Origin:
@@ -56,7 +64,8 @@ def open_origin(source: Any, name_column: str | int | None) -> Origin:
         table = read_table(files.fetch(release.table), expected=is_familiar, is_text=is_name)
         attrs = {"catalog": release.name, "sha256": table.attrs["sha256"]}
         matrix = partial(_release_matrix, release, table) if release.covariance else None
-        return Origin(table, attrs, release.columns, release, matrix)
+        absent: Given = {"mu_err": None, "host_mu": None}  # unless the registry names them
+        return Origin(table, attrs, {**absent, **release.columns}, release, matrix)
     if isinstance(source, xr.Dataset):
         return _saved(source, "the Dataset")
     attrs = {"catalog": "table"}
@@ -72,7 +81,27 @@ def open_origin(source: Any, name_column: str | int | None) -> Origin:
         expected=is_familiar,
         is_text=lambda name: is_name(name) or simplified(name) == simplified(str(name_column)),
     )
-    return Origin(table, attrs | {key: table.attrs[key] for key in ["sha256"] if key in table.attrs})
+    attrs |= {key: table.attrs[key] for key in ["sha256"] if key in table.attrs}
+    if not bins.is_m0dif(table):
+        return Origin(table, attrs)
+    filled, labels = bins.m0dif_moduli(table)
+    if len(filled) < len(table):
+        attrs["cuts"] = f"{len(table) - len(filled)} of {len(table)} bins are empty"
+    return Origin(filled, attrs, bins.M0DIF_COLUMNS, labels=labels)
+
+
+def releases_with(table: pd.DataFrame, mu_column: int) -> list[Release]:
+    """The releases whose magnitudes these are, however the table has been renamed, sorted or saved since."""
+    if table.dtypes.iloc[mu_column].kind != "f":
+        return []
+    found = magnitudes_hash(table.iloc[:, mu_column].to_numpy(dtype=float, na_value=np.nan))
+    return [release for release in releases().values() if release.mu_hash == found]
+
+
+def magnitudes_hash(mu: NDArray[np.float64]) -> str:
+    """A release's ``mu_hash``. Single precision hides the last digits, in which parsers differ."""
+    with np.errstate(over="ignore"):
+        return hashlib.sha256(np.sort(mu).astype("<f4").data).hexdigest()[:16]
 
 
 def _unknown_catalog(name: str) -> UnknownCatalogError:
@@ -89,35 +118,48 @@ def user_matrix(covariance: Any, kind: str | None) -> Matrix:
     if isinstance(covariance, str | os.PathLike):
         path = Path(covariance).expanduser()
         values = read_matrix(covariance)
-        return Matrix(values, str(covariance), kind, _provenance(path) if path.is_file() else {})
-    values = np.array(covariance, dtype=np.float64)
+        attrs = _provenance(path, files.file_hash(path)) if path.is_file() else {}
+        return Matrix(values, str(covariance), kind, attrs)
+    values = np.array(covariance, dtype=np.float64, order="C")
+    if np.ma.is_masked(covariance):
+        values[np.ma.getmaskarray(covariance)] = np.nan
+    if (unit := getattr(covariance, "unit", None)) is not None and str(unit) not in ("", "mag2", "1 / mag2"):
+        raise ValueError(f"covariance is in {unit}; it must be in mag²")
     if values.ndim != 2 or values.shape[0] != values.shape[1]:
         raise ValueError(f"covariance has shape {values.shape}; give True, False, a path or a square array")
     return Matrix(values, "the covariance array", kind)
 
 
-def _provenance(path: Path) -> dict[str, str]:
-    return {"covariance_file": path.name, "covariance_sha256": files.file_hash(path)}
+def _provenance(path: Path, sha256: str) -> dict[str, str]:
+    return {"covariance_file": path.name, "covariance_sha256": sha256}
 
 
 def _release_matrix(release: Release, table: pd.DataFrame) -> Matrix:
-    def check(path: Path) -> None:
-        matrix, source = read_matrix(path), "the file received"
+    """The release's matrix, checked whole, and inverted if it is published as an inverse."""
+    kind, relative_path = release.covariance_kind, files.covariance_file(release)
+
+    def checked(path: Path, source: str = "the file received") -> NDArray[np.float64]:
+        matrix = read_matrix(path)
         check_size(matrix, len(table), source, release.name)
-        errors = (
-            table[release.columns["mu_err"]].to_numpy() if release.covariance_kind == "systematic" else None
-        )
-        total_covariance(matrix, release.covariance_kind, np.arange(len(table)), errors, source)
+        variances = np.diagonal(matrix).copy()
+        errors = table[release.columns["mu_err"]].to_numpy() if kind == "systematic" else None
+        matrix = total_covariance(matrix, kind, np.arange(len(table)), errors, source)
+        if kind == "systematic":  # the user may name other statistical errors
+            np.fill_diagonal(matrix, variances)
+        return matrix
 
     try:
-        path = files.fetch(files.covariance_file(release), check=check)
+        path = files.fetch(relative_path, check=checked)
     except OSError as error:
         if "mu_err" not in release.columns:
             raise
         raise OSError(
             f"{error}. For statistical errors alone, use --no-covariance (covariance=False)"
         ) from error
-    return Matrix(read_matrix(path), str(path), release.covariance_kind, _provenance(path))
+    sha256 = files.fetched_hash(relative_path, path)
+    values = cached_matrix(f"{sha256}-{kind}", len(table), partial(checked, path, str(path)))
+    attrs = _provenance(path, sha256) | {"errors": KINDS[kind]}
+    return Matrix(values, str(path), "total" if kind == "inverse" else kind, attrs, checked=True)
 
 
 def _is_netcdf(path: Path) -> bool:
@@ -153,16 +195,17 @@ def _saved(dataset: xr.Dataset, source: str) -> Origin:
     check_limit(source, dataset.sizes["sn"], MAX_ROWS, "rows")
     check_limit(source, dataset.sizes.get("sn_other", 0), MAX_COVARIANCE_ROWS, "rows for a covariance")
     check_layout(dataset)
+    check_units(dataset)
     over_sn = {
         name: value for name, value in dataset.variables.items() if value.dims == ("sn",) and name != "sn"
     }
     table = read_table(pd.DataFrame({name: value.to_numpy() for name, value in over_sn.items()}))
     table.attrs["source"] = source
-    matrix = None
+    attrs, matrix = {"catalog": "table"} | true_attrs(dataset), None
     if (values := aligned_covariance(dataset)) is not None:
-        words = {key: value for key, value in dataset.attrs.items() if key == "errors"}
+        words = {
+            key: value for key, value in attrs.items() if key == "errors" or key.startswith("covariance_")
+        }
         matrix = partial(Matrix, values, f"the covariance of {source}", "total", words)
-    columns = {role: role for role in ROLES if role in over_sn}
-    return Origin(
-        table, {"catalog": "table"} | true_attrs(dataset), columns, None, matrix, dataset["sn"].to_numpy()
-    )
+    columns: Given = {"host_mu": None} | {role: role for role in ROLES if role in over_sn}
+    return Origin(table, attrs, columns, None, matrix, dataset["sn"].to_numpy(), saved=True)

@@ -18,8 +18,7 @@ class Release:
     table: str
     rows: int
     z_range: list[float]
-    file_rows: int
-    mean_mu: float
+    mu_hash: str
     aliases: list[str] = field(default_factory=list)
     other_files: list[str] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)
@@ -30,7 +29,6 @@ class Release:
     magnitudes: str = "distance"
     h0: float | None = None
     compressed: bool = False
-    contaminated: bool = False
 
 
 @dataclass(frozen=True)

@@ -8,98 +8,109 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from cubelike.catalog.columns import ROLES
-from cubelike.catalog.table import as_array, as_text, column_label, numbers, place
+from cubelike.catalog import quantities
+from cubelike.catalog.calibrators import expected_moduli, why_no_host_moduli
+from cubelike.catalog.columns import ROLES, Columns, column_option
+from cubelike.catalog.magnitudes import kind_by_offset, why_no_magnitudes
+from cubelike.catalog.table import as_array, as_text, flags, place
+from cubelike.catalog.units import size_in
 
 MAX_NAME_LENGTH = 100
-# Each value must lie strictly inside its range, which also shuts out the sentinels -9, -999 and 99.
-_REDSHIFT = (20, "a redshift, positive and below 20")
-_RANGES = {
-    "z": _REDSHIFT,
-    "z_hel": _REDSHIFT,
-    "mu": (99, "a magnitude, positive and below 99"),
-    "mu_err": (np.inf, "positive"),
-}
-_TRUTH = {
-    "1": True,
-    "1.0": True,
-    "true": True,
-    "yes": True,
-    "0": False,
-    "0.0": False,
-    "false": False,
-    "no": False,
-}
+_LARGEST_SMALLEST_ERROR = 5  # mag, a factor of ten in distance
 
 
 def redshift_cut(
-    table: pd.DataFrame, column: int, z_min: float | None, z_max: float | None
+    table: pd.DataFrame,
+    columns: Columns,
+    calibrator: NDArray[np.bool_],
+    z_min: float | None,
+    z_max: float | None,
 ) -> tuple[NDArray[np.intp], str]:
-    """The positions of the rows with ``z_min <= z <= z_max``, and the cut in words."""
-    z = numbers(table, column)
+    """The positions of the calibrators and the rows with ``z_min <= z <= z_max``, and the cut in words."""
+    z = quantities.redshifts(table, columns, "z", calibrator)
     keep = (z >= (-np.inf if z_min is None else z_min)) & (z <= (np.inf if z_max is None else z_max))
     limits = {">=": z_min, "<=": z_max}
     cut = " and ".join(f"z {sign} {limit:g}" for sign, limit in limits.items() if limit is not None)
-    if not keep.any():
+    if (others := z[~calibrator]).size and not keep[~calibrator].any():
+        kept = "only calibrators" if calibrator.any() else "no rows"
         raise ValueError(
-            f"{table.attrs['source']}: the cut {cut} keeps no rows, as z runs from {z.min():g} to "
-            f"{z.max():g}; change z_min or z_max"
+            f"{table.attrs['source']}: the cut {cut} keeps {kept}, as z runs from {others.min():g} to "
+            f"{others.max():g}; change z_min or z_max"
         )
-    return np.flatnonzero(keep), cut and f"{cut} keeps {keep.sum()} of {len(z)} rows"
+    keep |= calibrator
+    spared = ", or a calibrator," if calibrator.any() else ""
+    return np.flatnonzero(keep), cut and f"{cut}{spared} keeps {keep.sum()} of {len(z)} rows"
 
 
-def checked_rows(table: pd.DataFrame, roles: dict[str, int]) -> xr.Dataset:
+def checked_rows(table: pd.DataFrame, columns: Columns, host_mu: NDArray[np.float64]) -> xr.Dataset:
     """The table over ``sn``: recognised columns under our names, and the others under their own."""
+    roles, calibrator = columns.roles, ~np.isnan(host_mu)
     data: dict[str, NDArray[Any]] = {"name": _names(table, roles.get("name"))}
-    for role in _RANGES:
-        if role in roles:
-            data[role] = _in_range(table, roles[role], role)
-        elif role == "z_hel":
-            data[role] = data["z"].copy()
-    if "survey" in roles:
-        data["survey"] = as_array(table.iloc[:, roles["survey"]])
+    data["z"] = quantities.checked_redshifts(table, columns, "z", calibrator)
+    data["z_hel"] = (
+        quantities.checked_redshifts(table, columns, "z_hel", calibrator)
+        if "z_hel" in roles
+        else data["z"].copy()
+    )
+    data["mu"] = quantities.magnitudes(table, columns)
+    if "mu_err" in roles:
+        data["mu_err"] = quantities.errors(table, columns, data["mu"])
+    if "host_mu" in roles:
+        data["host_mu"] = host_mu
+    if "host_mu_err" in roles:
+        data["host_mu_err"] = quantities.host_errors(table, columns, calibrator)
+    _check_meaning(table, columns, data, host_mu)
+    data |= {role: as_array(table.iloc[:, roles[role]]) for role in ("host", "survey") if role in roles}
     if "votes" in roles:
-        data["votes"] = _votes(table, roles["votes"])
+        data["votes"] = flags(table, roles["votes"])
+    reserved = {*ROLES, "sn", "sn_other", "covariance"} - {"host"}  # it means nothing without calibrators
     for j, name in enumerate(table.columns):
         if j not in roles.values():
             name = re.sub(r"\W+", "_", name).strip("_")[:MAX_NAME_LENGTH] or str(j + 1)  # as netCDF allows
-            while name in (*data, *ROLES, "sn", "sn_other", "covariance") or name.isdecimal():
+            while name in data or name in reserved or name.isdecimal():
                 name = f"column_{name}"
             data[name] = as_array(table.iloc[:, j])
     return xr.Dataset({name: ("sn", values) for name, values in data.items()})
 
 
-def _in_range(table: pd.DataFrame, column: int, role: str) -> NDArray[np.float64]:
-    values, (limit, rule) = numbers(table, column), _RANGES[role]
-    bad = (values <= 0) | (values >= limit)
-    if not bad.any():
-        return values
-    row, name = int(np.argmax(bad)), column_label(table.columns[column])
-    label, value = role if name == role else f"{role} ({name})", f"{values[row]:.10g}"
-    sentinel = ", which marks a missing value" if re.fullmatch(r"-9+|99+", value) else ""
-    others = f" (the first of {bad.sum()} such rows)" if bad.sum() > 1 else ""
-    raise ValueError(
-        f"{place(table, row)}: {label} is {value}{sentinel}{others}; it must be {rule}. Correct the row, "
-        "remove it, or cut it with --z-min or --z-max (in Python, z_min= or z_max=)"
-    )
+def _check_meaning(
+    table: pd.DataFrame, columns: Columns, data: dict[str, NDArray[Any]], host_mu: NDArray[np.float64]
+) -> None:
+    """Refuse a column whose values, though each is in range, cannot together be what its role says."""
+    source, z, mu, flow = table.attrs["source"], data["z"], data["mu"], np.isnan(host_mu)
+    z_label, mu_label = (quantities.label(table, columns, role) for role in ("z", "mu"))
+    if reason := why_no_magnitudes(z[flow], mu[flow]):
+        raise ValueError(
+            f"{source}: {mu_label} does not hold magnitudes: {reason}. Check that {z_label} is the redshift, "
+            f"and name the magnitudes with {column_option('mu')}, or luminosity distances with d_l=NAME"
+        )
+    z_unit, mu_unit = columns.units["z"], columns.units["mu"]
+    if z_unit or size_in("mag", mu_unit or "mag") != 1:
+        kind = kind_by_offset(mu - expected_moduli(z, host_mu))
+        if kind is None or (size_in("Mpc", mu_unit) and kind != "distance"):
+            raise ValueError(
+                f"{source}: {z_label}{z_unit and ' in '}{z_unit} and {mu_label} in {mu_unit or 'mag'} are "
+                "far from any Hubble law; state the right unit in the column's name, as in 'D_L (Gpc)'"
+            )
+    if "mu_err" in data and (least := data["mu_err"].min()) > _LARGEST_SMALLEST_ERROR:
+        raise ValueError(
+            f"{source}: {quantities.label(table, columns, 'mu_err')} is {least:.3g} or more on every row, "
+            "so it is no error in mag; state its unit in its name, as in 'mu_err (mmag)', or name another "
+            f"column with {column_option('mu_err')}"
+        )
+    if not flow.all() and (reason := why_no_host_moduli(z, mu, host_mu)):
+        raise ValueError(
+            f"{source}: {quantities.label(table, columns, 'host_mu')} does not hold calibrators' distance "
+            f"moduli: {reason}. Name the right column with {column_option('host_mu')}, or give host_mu=none"
+        )
 
 
 def _names(table: pd.DataFrame, column: int | None) -> NDArray[np.str_]:
     if column is None:
         return np.full(len(table), "")
     names = as_text(table.iloc[:, column]).to_numpy(dtype=object)
-    row = int(np.argmax([len(name) for name in names]))
-    if len(names[row]) > MAX_NAME_LENGTH:  # NumPy would give every name this much room
-        raise ValueError(f"{place(table, row)}: the name is past the limit of {MAX_NAME_LENGTH} characters")
-    return names.astype(str)
-
-
-def _votes(table: pd.DataFrame, column: int) -> NDArray[np.bool_]:
-    cells = as_text(table.iloc[:, column]).to_numpy(dtype=object)
-    votes = [_TRUTH.get(cell.lower()) for cell in cells]
-    if None in votes:
-        row = votes.index(None)
-        raise ValueError(
-            f"{place(table, row)}: votes is {cells[row][:40]!r}; it must be true or false, 1 or 0"
-        )
-    return np.array(votes, dtype=bool)
+    lengths = np.fromiter(map(len, names), int, len(names))
+    if lengths.max() > MAX_NAME_LENGTH:  # NumPy would give every name this much room
+        where = place(table, int(lengths.argmax()))
+        raise ValueError(f"{where}: the name is past the limit of {MAX_NAME_LENGTH} characters")
+    return names.astype(f"U{max(lengths.max(), 1)}")

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,14 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from cubelike.catalog.definite import symmetrised
-from cubelike.catalog.total import KINDS
+from cubelike.catalog.alignment import aligned_covariance, own_columns
+from cubelike.catalog.calibrators import host_numbers, with_host_errors
+from cubelike.catalog.definite import symmetrise
+from cubelike.catalog.provenance import true_attrs, with_checksums, with_cut
+from cubelike.catalog.units import ratio, stated
+
+_UNITS = {"z": "", "z_hel": "", "mu": "mag", "mu_err": "mag", "host_mu": "mag", "host_mu_err": "mag"}
+_CALIBRATOR_REDSHIFTS = 1e-4, 1  # a calibrator's own z is kept if it lies between these
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +26,10 @@ class Sample:
 
     `covariance` is None unless some rows are correlated: a diagonal one is folded into `mu_err`.
     The arrays are copies, so editing the catalogue later cannot change a lazy cube.
+
+    `host_mu` is None unless there are calibrators. It is their hosts' distance moduli, whose errors are
+    already in `mu_err` and `covariance`, and NaN on other rows. A calibrator's z is positive, but is no
+    guide to its distance and may only hold a place.
     """
 
     name: NDArray[np.str_] | None
@@ -29,40 +40,53 @@ class Sample:
     covariance: NDArray[np.float64] | None
     votes: NDArray[np.bool_]
     attrs: dict[str, Any]
+    host_mu: NDArray[np.float64] | None = None
 
     def digest(self) -> str:
         """Return the SHA-256 of the rows in use, which tells a cut or edited catalogue from its source."""
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> str:
         errors = self.mu_err if self.covariance is None else self.covariance
         digest = hashlib.sha256()
         for array in (self.z, self.z_hel, self.mu, errors, self.votes):
             digest.update(np.ascontiguousarray(array).data)
         if self.name is not None:
             digest.update("\n".join(self.name.tolist()).encode())
+        if self.host_mu is not None:
+            digest.update(np.nan_to_num(self.host_mu).data)  # NaN has many bit patterns
         return digest.hexdigest()
 
 
 def as_sample(catalog: xr.Dataset) -> Sample:
     """Check a catalogue, whether loaded, cut with ``isel`` or built by hand, and return its arrays."""
     check_layout(catalog)
-    z = _numbers(catalog, "z", positive=True)
-    if (covariance := aligned_covariance(catalog)) is not None:
-        _check_rows(catalog, "the covariance's diagonal", np.diagonal(covariance), positive=True)
-        covariance = symmetrised(covariance, "the catalogue's covariance")
-    if covariance is not None and np.count_nonzero(covariance) == len(z):
-        mu_err, covariance = np.sqrt(np.diagonal(covariance)), None
-    elif covariance is not None and "mu_err" not in catalog:
-        mu_err = np.sqrt(np.diagonal(covariance))
-    else:
+    check_units(catalog)
+    host_mu = _host_moduli(catalog)
+    z = _redshifts(catalog, "z", host_mu)
+    if (covariance := aligned_covariance(catalog)) is None:
         mu_err = _numbers(catalog, "mu_err", positive=True)
+        if hosts := host_errors(catalog):
+            mu_err, covariance = with_host_errors(mu_err, *hosts)
+    else:
+        _check_rows(catalog, "the covariance's diagonal", np.diagonal(covariance), positive=True)
+        symmetrise(covariance, "the catalogue's covariance")
+        mu_err = np.sqrt(np.diagonal(covariance))
+        if not any(row[:i].any() for i, row in enumerate(covariance)):
+            covariance = None
+        elif "mu_err" in catalog:
+            mu_err = _numbers(catalog, "mu_err", positive=True)
     return Sample(
         name=_names(catalog),
         z=z,
-        z_hel=_numbers(catalog, "z_hel", positive=True) if "z_hel" in catalog else z,
+        z_hel=_redshifts(catalog, "z_hel", host_mu) if "z_hel" in catalog else z,
         mu=_numbers(catalog, "mu"),
         mu_err=mu_err,
         covariance=covariance,
         votes=_votes(catalog),
         attrs=true_attrs(catalog),
+        host_mu=host_mu,
     )
 
 
@@ -107,26 +131,10 @@ def select(catalog: xr.Dataset, mask: xr.DataArray | ArrayLike) -> xr.Dataset:
     subset = catalog.isel(sn=keep)
     subset.attrs = true_attrs(catalog)
     if "sn_other" in catalog.dims:
-        subset = subset.isel(sn_other=_own_columns(catalog)[keep])
+        subset = subset.isel(sn_other=own_columns(catalog)[keep])
+    if "checksum" in subset.attrs:
+        subset = with_checksums(subset)
     return with_cut(subset, f"selected {keep.sum()} of {rows} rows")
-
-
-def with_cut(catalog: xr.Dataset, cut: str) -> xr.Dataset:
-    """Add a cut, in words, to those that the catalogue records."""
-    cuts = [words for words in (catalog.attrs.get("cuts", ""), cut) if words not in ("", "none")]
-    return catalog.assign_attrs(cuts="; ".join(cuts) or "none", rows=catalog.sizes["sn"])
-
-
-def true_attrs(catalog: xr.Dataset) -> dict[str, Any]:
-    """A catalogue's attributes, corrected for rows or a covariance that were dropped with plain xarray."""
-    rows = catalog.sizes["sn"]
-    if (recorded := catalog.attrs.get("rows", rows)) != rows:
-        catalog = with_cut(catalog, f"edited from {recorded} to {rows} rows")
-    attrs = dict(catalog.attrs)
-    if "covariance" not in catalog and attrs.get("errors") in KINDS.values():
-        attrs = {key: value for key, value in attrs.items() if not key.startswith("covariance_")}
-        attrs["errors"] = "mu_err, with the covariance dropped"
-    return attrs
 
 
 def check_layout(catalog: xr.Dataset) -> None:
@@ -148,6 +156,46 @@ def check_layout(catalog: xr.Dataset) -> None:
             )
 
 
+def check_units(catalog: xr.Dataset) -> None:
+    """Refuse a variable whose units are not ours. It is not converted, as arithmetic leaves units stale."""
+    for name, ours in _UNITS.items():
+        unit = stated(str(catalog[name].attrs.get("units", ""))) if name in catalog else ""
+        if unit and ratio(unit, ours) != 1:
+            raise ValueError(
+                f"the catalogue's {name} has units {unit!r}, not {ours or 'those of a redshift'}; convert "
+                "it, and correct its attrs['units']"
+            )
+
+
+def host_errors(catalog: xr.Dataset) -> tuple[NDArray[np.intp], NDArray[np.float64]] | None:
+    """Each row's host, by number, and the error of the host's distance, if calibrators have such errors."""
+    if "host_mu_err" not in catalog or (host_mu := _host_moduli(catalog)) is None:
+        return None
+    errors = np.where(np.isnan(host_mu), 0, _floats(catalog, "host_mu_err"))
+    _check_rows(catalog, "host_mu_err", np.where(errors == 0, 1, errors), positive=True)
+    names = _column(catalog, "host").astype(str) if "host" in catalog else None
+    return host_numbers(host_mu, errors, names), errors
+
+
+def _host_moduli(catalog: xr.Dataset) -> NDArray[np.float64] | None:
+    if "host_mu" not in catalog or np.isnan(host_mu := _floats(catalog, "host_mu")).all():
+        return None
+    label = "host_mu, which is NaN for all but calibrators,"
+    _check_rows(catalog, label, np.where(np.isnan(host_mu), 1, host_mu), positive=True)
+    return host_mu
+
+
+def _redshifts(catalog: xr.Dataset, name: str, host_mu: NDArray[np.float64] | None) -> NDArray[np.float64]:
+    """A calibrator with no usable redshift takes the lowest of the others, which widens no range."""
+    z = _floats(catalog, name)
+    if host_mu is not None:
+        low, high = _CALIBRATOR_REDSHIFTS
+        usable = z > low
+        z[~np.isnan(host_mu) & ~(usable & (z < high))] = z[usable].min(initial=high)
+    _check_rows(catalog, name, z, positive=True)
+    return z
+
+
 def _column(catalog: xr.Dataset, name: str) -> NDArray[Any]:
     if name not in catalog:
         raise ValueError(f"the catalogue has no {name}; it needs z, mu and mu_err over sn")
@@ -156,11 +204,15 @@ def _column(catalog: xr.Dataset, name: str) -> NDArray[Any]:
     return catalog[name].to_numpy()
 
 
-def _numbers(catalog: xr.Dataset, name: str, *, positive: bool = False) -> NDArray[np.float64]:
+def _floats(catalog: xr.Dataset, name: str) -> NDArray[np.float64]:
     values = _column(catalog, name)
     if values.dtype.kind not in "fiu":
         raise ValueError(f"the catalogue's {name} holds {values.dtype}; convert it with .astype(float)")
-    values = values.astype(np.float64)
+    return values.astype(np.float64)
+
+
+def _numbers(catalog: xr.Dataset, name: str, *, positive: bool = False) -> NDArray[np.float64]:
+    values = _floats(catalog, name)
     _check_rows(catalog, name, values, positive=positive)
     return values
 
@@ -196,33 +248,3 @@ def _votes(catalog: xr.Dataset) -> NDArray[np.bool_]:
     if not np.isin(votes, (0, 1)).all():
         raise ValueError("the catalogue's votes must be True or False on every row")
     return votes.astype(bool)
-
-
-def _own_columns(catalog: xr.Dataset) -> NDArray[np.intp]:
-    """For each row, its position along sn_other: ``isel(sn=...)`` cuts and reorders the rows alone."""
-    rows = catalog.sizes["sn"]
-    if "sn" in catalog.indexes and "sn_other" in catalog.indexes:
-        columns = catalog.indexes["sn_other"].get_indexer(catalog.indexes["sn"])
-        if (columns >= 0).all():
-            return columns
-    elif catalog.sizes["sn_other"] == rows:
-        return np.arange(rows)
-    raise ValueError(
-        "the catalogue's covariance lacks a column for some rows; give sn and sn_other the same unique "
-        "labels, and cut the catalogue with cubelike.select"
-    )
-
-
-def aligned_covariance(catalog: xr.Dataset) -> NDArray[np.float64] | None:
-    """A copy of the catalogue's covariance, unchecked, with its columns in the order of its rows."""
-    if "covariance" not in catalog:
-        return None
-    covariance = catalog["covariance"]
-    if sorted(map(str, covariance.dims)) != ["sn", "sn_other"]:
-        raise ValueError(
-            f"the catalogue's covariance is over {covariance.dims}; it must be over (sn, sn_other)"
-        )
-    matrix, columns = covariance.transpose("sn", "sn_other").to_numpy(), _own_columns(catalog)
-    if np.array_equal(columns, np.arange(matrix.shape[1])):
-        return np.array(matrix, np.float64, order="C")
-    return matrix.take(columns, axis=1).astype(np.float64, copy=False)

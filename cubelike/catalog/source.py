@@ -1,14 +1,19 @@
-"""A file's bytes, within the limits on what is read."""
+"""A file's bytes and its text, within the limits on what is read."""
 
 import gzip
 import io
+import unicodedata
 import zlib
 from pathlib import Path
+from typing import IO
 
 MAX_BYTES = 2**30  # of a file, and again once it is decompressed
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 1000
 MAX_COVARIANCE_ROWS = 10_000
+
+# A byte-order mark, a no-break space and a minus sign.
+_TYPOGRAPHY = {"\ufeff": "", "\xa0": " ", "−": "-"}
 
 
 def check_limit(source: str, count: int, limit: int, what: str) -> None:
@@ -19,30 +24,54 @@ def check_limit(source: str, count: int, limit: int, what: str) -> None:
         )
 
 
-def read_bytes(path: Path) -> bytes:
-    """Return a file's content, decompressed if it is gzipped."""
+def open_bytes(path: Path) -> IO[bytes]:
+    """Open a file's content, decompressed if it is gzipped, so that it can be read in any order."""
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder; name one of the files in it")
     check_limit(str(path), path.stat().st_size, MAX_BYTES, "bytes")
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)  # a pipe has no size to look at beforehand
-    check_limit(str(path), len(data), MAX_BYTES, "bytes")
-    if not data.startswith(b"\x1f\x8b"):
-        return data
+    file: IO[bytes] = path.open("rb")
+    if not path.is_file():  # a pipe has no size to look at beforehand, and cannot be read twice
+        with file:
+            data = file.read(MAX_BYTES + 1)
+        check_limit(str(path), len(data), MAX_BYTES, "bytes")
+        file = io.BytesIO(data)
+    if not starts_with(file, b"\x1f\x8b"):
+        return file
     try:
-        with gzip.open(io.BytesIO(data)) as file:
+        with file, gzip.open(file) as unzipped:
             # Seeking decompresses and discards, so the size is known before any memory is spent on it.
-            check_limit(str(path), file.seek(MAX_BYTES + 1), MAX_BYTES, "bytes when decompressed")
-        return gzip.decompress(data)
+            check_limit(str(path), unzipped.seek(MAX_BYTES + 1), MAX_BYTES, "bytes when decompressed")
+            unzipped.seek(0)
+            return io.BytesIO(unzipped.read())
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise OSError(f"{path} is a damaged gzip file ({error}); copy or download it again") from None
 
 
-def check_text(data: bytes, source: str) -> None:
-    """Refuse a workbook, UTF-16 or any other binary file where text is expected."""
+def read_bytes(path: Path) -> bytes:
+    """Return a file's content, decompressed if it is gzipped."""
+    with open_bytes(path) as file:
+        return file.read()
+
+
+def starts_with(file: IO[bytes], signature: bytes) -> bool:
+    """Whether an open file begins with these bytes. It is left at its beginning."""
+    file.seek(0)
+    opening = file.read(len(signature))
+    file.seek(0)
+    return opening == signature
+
+
+def plain_text(data: bytes, source: str) -> bytes:
+    """Valid UTF-8 with one kind of line end, and with typographic spaces and minus signs made plain."""
     if (position := data.find(b"\0")) >= 0:
         line = data.count(b"\n", 0, position) + 1
         raise ValueError(
-            f"{source}, line {line}: a NUL byte, so this is not UTF-8 text (a workbook, or UTF-16?); "
-            "save it as CSV in UTF-8"
+            f"{source}, line {line}: a NUL byte, so this is not UTF-8 text (UTF-16, or an old .xls "
+            "workbook?); save it as CSV in UTF-8, or as .xlsx"
         )
+    if not data.isascii():
+        text = unicodedata.normalize("NFC", data.decode(errors="backslashreplace"))
+        for typographic, plain in _TYPOGRAPHY.items():
+            text = text.replace(typographic, plain)
+        data = text.encode()
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data

@@ -1,10 +1,12 @@
 """Read any table into a DataFrame that remembers where each row came from. Nothing here knows supernovae."""
 
 import hashlib
+import io
 import os
 import re
 import unicodedata
 from collections.abc import Callable
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cubelike.catalog import astro
-from cubelike.catalog.layout import BRACKETED
+from cubelike.catalog.dialect import MISSING, find_dialect
 from cubelike.catalog.source import MAX_ROWS, check_limit, read_bytes
 from cubelike.catalog.text import parse_text, text_lines
+from cubelike.catalog.units import BRACKETED, unit_in_name
+from cubelike.catalog.workbook import ZIP_SIGNATURE, is_workbook, only_sheet, sheets_as_text
+
+_NO_VALUE = re.compile(f"[-–—…]*|{MISSING.pattern}", re.IGNORECASE)
+_TRUTH = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True)
+_TRUTH |= dict.fromkeys(["0", "0.0", "false", "f", "no", "n"], False)
 
 
 def read_table(
@@ -29,7 +37,8 @@ def read_table(
     Parameters
     ----------
     source : path, pandas.DataFrame or astropy.table.Table
-        A file may be delimited text, SNANA, VizieR, CDS, ECSV, VOTable or FITS, and may be gzipped.
+        A file may be delimited text, SNANA, VizieR, LaTeX, CDS, ECSV, VOTable, FITS or ``.xlsx``, and may
+        be gzipped.
     expected : callable, optional
         Whether a column name is one that the caller looks for; it tells the header from a title.
     is_text : callable, optional
@@ -40,7 +49,8 @@ def read_table(
     pandas.DataFrame
         Indexed by ``line`` of a text file, or else by ``row``, from 1. With no header, the columns are
         ``"1"``, ``"2"``, ... and ``attrs["header"]`` is False. ``attrs["source"]`` names the table in
-        messages, and a file's hash is in ``attrs["sha256"]``.
+        messages, and a file's hash is in ``attrs["sha256"]``. ``attrs["units"]`` has the unit that the table
+        states for each column, or ""; the values are not converted. A masked cell is missing.
 
     Examples
     --------
@@ -67,14 +77,25 @@ def read_table(
     if frame.empty:
         raise ValueError(f"{label} has no rows; give a table with at least one")
     check_limit(label, len(frame), MAX_ROWS, "rows")
-    if frame.index.name != "line":
+    if frame.index.name is None:
         frame.index = pd.RangeIndex(1, len(frame) + 1, name="row")
     frame.columns = pd.Index([str(name).strip() for name in frame.columns])
-    frame.attrs = {"header": True, "decimal": ".", **frame.attrs, "source": label}
+    frame.attrs = {"header": True, "commented": False, "decimal": ".", **frame.attrs, "source": label}
+    units = zip_longest(frame.attrs.get("units", ()), frame.columns)
+    frame.attrs["units"] = tuple(unit or unit_in_name(name) for unit, name in units)
     for j, dtype in enumerate(frame.dtypes):
         if dtype.kind in "OS":
-            frame.isetitem(j, frame.iloc[:, j].map(_stripped, na_action="ignore"))
+            frame.isetitem(j, _stripped(frame.iloc[:, j]).infer_objects())
+    _apply_masks(frame)
     return frame
+
+
+def _apply_masks(frame: pd.DataFrame) -> None:
+    """Blank the cells that a column such as ``mu.mask`` hides; astropy can write a mask in that way."""
+    names = list(frame.columns)
+    for j, name in enumerate(names):
+        if f"{name}.mask" in names:
+            frame.isetitem(j, frame.iloc[:, j].mask(flags(frame, names.index(f"{name}.mask"))))
 
 
 def _parse(
@@ -84,16 +105,42 @@ def _parse(
         return astro.read_fits(data, source)
     if b"<VOTABLE" in data[:2000]:
         return astro.read_votable(data, source)
+    if is_workbook(file := io.BytesIO(data)):
+        return _parse_workbook(sheets_as_text(file, source), source, expected, is_text)
+    if data.startswith(ZIP_SIGNATURE):
+        raise ValueError(
+            f"{source} is a zip archive, but not a whole .xlsx workbook; save the table as .xlsx or CSV"
+        )
     lines = text_lines(data, source)
     if (description := astro.cds_description(lines, path)) is not None:
         return astro.read_cds(lines, source, description)
-    return parse_text(lines, source, expected, is_text)
+    frame = parse_text(lines, source, expected, is_text)
+    if units := astro.ecsv_units(lines, source):
+        frame.attrs["units"] = tuple(units.get(name, "") for name in frame.columns)
+    return frame
 
 
-def _stripped(value: Any) -> Any:
-    if isinstance(value, bytes):
-        value = value.decode(errors="backslashreplace")
-    return value.strip() if isinstance(value, str) else value
+def _parse_workbook(
+    texts: dict[str, bytes], source: str, expected: Callable[[str], bool], is_text: Callable[[str], bool]
+) -> pd.DataFrame:
+    """Read the one sheet whose header has expected names, or else the one sheet with numbers."""
+    sheets = {title: text_lines(text, source) for title, text in texts.items()}
+    dialects = {title: find_dialect(lines, expected, "\t") for title, lines in sheets.items()}
+    names = {title: dialect.names or [] for title, dialect in dialects.items() if dialect}
+    title = only_sheet([title for title in names if any(map(expected, names[title]))] or list(names), source)
+    return parse_text(sheets[title], source, expected, is_text, "\t").rename_axis("row")
+
+
+def _stripped(cells: pd.Series) -> pd.Series:
+    """A column with bytes as text, and with no blanks around any text."""
+    values = cells.to_numpy(dtype=object).tolist()
+    if bytes in set(map(type, values)):
+        values = [
+            each.decode(errors="backslashreplace") if isinstance(each, bytes) else each for each in values
+        ]
+    return pd.Series(
+        [each.strip() if isinstance(each, str) else each for each in values], cells.index, object
+    )
 
 
 def simplified(name: str) -> str:
@@ -136,16 +183,24 @@ def place(table: pd.DataFrame, row: int) -> str:
     return f"{table.attrs['source']}, {table.index.name} {table.index[row]}"
 
 
-def numbers(table: pd.DataFrame, column: str | int) -> NDArray[np.float64]:
-    """A column, by name or by position from 0, as finite floats; else an error with file, line and value."""
+def numbers(
+    table: pd.DataFrame, column: str | int, *, optional: bool | NDArray[np.bool_] = False
+) -> NDArray[np.float64]:
+    """A column, by name or by position from 0, as finite floats; else an error with file, line and value.
+
+    In the `optional` rows, a cell that is blank or marked as missing gives NaN.
+    """
     cells = table.iloc[:, column if isinstance(column, int) else find_column(table, column)]
     if cells.dtype.kind in "fiu":
         values = cells.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
     else:
         marks = str.maketrans(",.", ".,") if table.attrs["decimal"] == "," else {}
         values = np.array([_number(str(cell).translate(marks)) for cell in cells.tolist()], dtype=np.float64)
-    if not (finite := np.isfinite(values)).all():
-        row = int(np.argmin(finite))
+    bad = ~np.isfinite(values)
+    if (excused := np.isnan(values) & optional).any():
+        bad[excused] = [not _NO_VALUE.fullmatch(cell) for cell in as_text(cells[excused]).tolist()]
+    if bad.any():
+        row = int(np.argmax(bad))
         cell = cells.iloc[row]
         shown = "missing (blank or NaN)" if pd.isna(cell) or cell == "" else repr(str(cell)[:40])
         hint = (
@@ -156,6 +211,19 @@ def numbers(table: pd.DataFrame, column: str | int) -> NDArray[np.float64]:
             "so correct or remove that row"
         )
     return values
+
+
+def flags(table: pd.DataFrame, column: int, *, blank: bool | None = None) -> NDArray[np.bool_]:
+    """A column of true and false, however they are spelled. An empty cell counts as `blank`, if given."""
+    codes, spellings = pd.factorize(as_text(table.iloc[:, column]))
+    truth = [_TRUTH.get(word.lower()) if word else blank for word in spellings]
+    if None in truth:
+        wrong = truth.index(None)
+        raise ValueError(
+            f"{place(table, int(np.argmax(codes == wrong)))}: {column_label(table.columns[column])} is "
+            f"{spellings[wrong][:40]!r}; it must be true or false, 1 or 0"
+        )
+    return np.array(truth, dtype=bool)[codes]
 
 
 def as_text(cells: pd.Series) -> pd.Series:

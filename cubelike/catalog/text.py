@@ -3,76 +3,108 @@
 import csv
 import io
 import re
-import unicodedata
 import warnings
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
 
-from cubelike.catalog.layout import (
+from cubelike.catalog import markup
+from cubelike.catalog.dialect import (
     COMMENT,
-    DECORATION,
-    NUMBER,
-    Layout,
-    find_layout,
+    SAMPLE_LINES,
+    SEPARATORS,
+    WITH_ERROR,
+    Dialect,
+    ends_in_notes,
+    find_dialect,
     is_content,
+    is_number,
     single_spaced,
     split,
 )
-from cubelike.catalog.source import MAX_COLUMNS, MAX_ROWS, check_limit, check_text
+from cubelike.catalog.source import MAX_COLUMNS, MAX_ROWS, check_limit, plain_text
+from cubelike.catalog.units import stated, unit_in_name
 
 MAX_LINE_LENGTH = 100_000
 _TOTALS = re.compile(r"(grand )?totals?:?|sum|mean|average|median", re.IGNORECASE)
 
 
 def text_lines(data: bytes, source: str) -> list[str]:
-    """The lines of a UTF-8 file, whatever its line ends, with typographic spaces and minus signs plain."""
-    check_text(data, source)
-    check_limit(source, max(data.count(b"\n"), data.count(b"\r")), MAX_ROWS, "lines")
-    text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="backslashreplace").read()
-    lines = unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("−", "-").split("\n")
+    """The lines of a UTF-8 file."""
+    data = plain_text(data, source)
+    check_limit(source, data.count(b"\n"), MAX_ROWS, "lines")
+    lines = data.decode().split("\n")
     check_limit(source, max(map(len, lines)), MAX_LINE_LENGTH, "characters in a line")
     return lines
 
 
 def parse_text(
-    lines: list[str], source: str, expected: Callable[[str], bool], is_text: Callable[[str], bool]
+    lines: list[str],
+    source: str,
+    expected: Callable[[str], bool],
+    is_text: Callable[[str], bool],
+    separators: str = SEPARATORS,
 ) -> pd.DataFrame:
     """Parse the lines of a table. The columns of one with no header are named by position, from "1"."""
-    lines = _without_vizier_units(_without_snana_keys(lines))
-    layout = find_layout(lines, expected)
-    if layout is None:
+    vizier_units = None
+    if snana := markup.without_snana_keys(lines):
+        lines = snana
+    elif latex := markup.without_latex(lines):
+        lines, separators = latex, "\t"
+    elif (i := markup.vizier_units_line(lines)) is not None:
+        lines, vizier_units = [*lines[:i], "", "", *lines[i + 2 :]], lines[i]
+    dialect = find_dialect(lines, expected, separators)
+    if dialect is None:
         raise ValueError(f"{source} has no rows of numbers; it is empty, or holds only a header or text")
-    check_limit(source, layout.width, MAX_COLUMNS, "columns")
-    names = [name or str(j + 1) for j, name in enumerate(layout.names or [])]
-    names += [str(j + 1) for j in range(len(names), layout.width)]
+    check_limit(source, dialect.width, MAX_COLUMNS, "columns")
+    names = [name or str(j + 1) for j, name in enumerate(dialect.names or [])]
+    names += [str(j + 1) for j in range(len(names), dialect.width)]
+    units = dialect.units if vizier_units is None else map(stated, split(vizier_units, dialect.separator))
+    unit_of = dict(enumerate(units))
 
-    header = None if layout.header_line is None else lines[layout.header_line]  # repeated in joined files
-    kept = [i for i in range(layout.start, len(lines)) if lines[i] != header and is_content(lines[i])]
-    frame = _parse_rows(lines, kept, layout, [j for j, name in enumerate(names) if is_text(name)], source)
+    header = None if dialect.header_line is None else lines[dialect.header_line]  # repeated in joined files
+    kept = [i for i in range(dialect.start, len(lines)) if lines[i] != header and is_content(lines[i])]
+    text = [j for j, name in enumerate(names) if is_text(name)]
+    frame = _parse_rows(lines, kept, dialect, text, source)
     _check_no_totals(frame, source)
-    _check_comments(lines, layout, source)
+    _check_comments(lines, kept, dialect, source)
 
-    unused = {j for j, name in enumerate(names) if name == str(j + 1) and frame[j].isna().all()}
-    frame = frame.drop(columns=list(unused))
-    frame.columns = pd.Index([name for j, name in enumerate(names) if j not in unused])
-    commented = header is not None and not is_content(header)
-    frame.attrs.update(decimal=layout.decimal, header=header is not None, commented=commented)
+    for j in range(dialect.width):
+        if j not in text and (parts := _values_and_errors(frame[j])):
+            # The errors go last, so that the other columns keep the numbers that they have in the file.
+            frame[j], frame[len(names)] = parts
+            unit_of[len(names)] = unit_of.get(j) or unit_in_name(names[j])
+            names.append(f"{names[j]}_err")
+    used = [j for j, name in enumerate(names) if name != str(j + 1) or frame[j].notna().any()]
+    frame = frame[used].set_axis([names[j] for j in used], axis="columns")
+    frame.attrs.update(
+        decimal=dialect.decimal,
+        header=header is not None,
+        commented=header is not None and not is_content(header),
+        snana=snana is not None,
+        units=tuple(unit_of.get(j, "") for j in used),
+    )
     return frame
 
 
 def _parse_rows(
-    lines: list[str], kept: list[int], layout: Layout, text: list[int], source: str
+    lines: list[str], kept: list[int], dialect: Dialect, text: list[int], source: str
 ) -> pd.DataFrame:
-    rows = [single_spaced(lines[i]) if layout.separator == " " else lines[i] for i in kept]
+    rows = [single_spaced(lines[i]) if dialect.separator == " " else lines[i] for i in kept]
+    if dialect.notes:
+        rows = [
+            _with_notes_as_one_cell(row, dialect, f"{source}, line {i + 1}")
+            for i, row in zip(kept, rows, strict=True)
+        ]
     try:
-        line_numbers = _check_rows(rows, kept, layout, source)
+        line_numbers = _check_rows(rows, kept, dialect, source)
         frame = pd.read_csv(
             io.BytesIO("\n".join(rows).encode()),
-            sep=layout.separator,
-            decimal=layout.decimal,
-            names=range(layout.width),
-            usecols=range(layout.width),
+            sep=dialect.separator,
+            decimal=dialect.decimal,
+            names=range(dialect.width),
+            usecols=range(dialect.width),
             index_col=False,
             dtype=dict.fromkeys(text, str),
             skipinitialspace=True,
@@ -81,50 +113,62 @@ def _parse_rows(
             low_memory=False,
         )
     except (csv.Error, pd.errors.ParserError):
-        opened = next((i for i in kept if lines[i].count('"') % 2), layout.start)
+        opened = next((i for i in kept if lines[i].count('"') % 2), dialect.start)
         raise _open_quote(source, opened + 1) from None
-    frame.index = pd.Index(line_numbers, name="line")
+    frame.index = pd.Index(np.array(line_numbers, int), name="line")
     return frame
 
 
-def _without_snana_keys(lines: list[str]) -> list[str]:
-    """Make a plain table of SNANA's: ``VARNAMES:`` opens the header, and ``SN:`` each row."""
-    header = next(
-        (i for i, line in enumerate(lines[:5000]) if line.lstrip()[:9].upper() == "VARNAMES:"), None
-    )
-    if header is None:
-        return lines
-    key = re.compile(r"^\s*((VARNAMES|SN|ROW|GAL):|(NVAR|END):.*)", re.IGNORECASE)
-    above = [line if line.lstrip().startswith("SN:") else "" for line in lines[:header]]
-    return [key.sub("", line, count=1) for line in above + lines[header:]]
+def _with_notes_as_one_cell(row: str, dialect: Dialect, place: str) -> str:
+    """Make the rest of a row, after its numbers, its last column."""
+    cells, width = split(row, " "), dialect.width
+    if not ends_in_notes(cells, dialect.notes):
+        raise ValueError(
+            f"{place}: in {row[:80]!r} the numbers do not end at field {dialect.notes}, as in other rows; "
+            "give every row each column, and put quotes around a name with a blank, or # before a note"
+        )
+    cells += [""] * (width - len(cells))
+    cells[width - 1 :] = [" ".join(cells[width - 1 :])]
+    return " ".join('"' + cell.replace('"', '""') + '"' for cell in cells)
 
 
-def _without_vizier_units(lines: list[str]) -> list[str]:
-    """Blank the line of units that VizieR puts between the names and a rule of dashes."""
-    if not any("VizieR" in line for line in lines[:5]):
-        return lines
-    names = next((i for i, line in enumerate(lines) if is_content(line)), len(lines))
-    rule = "".join(lines[names + 2 : names + 3])
-    return (
-        [*lines[: names + 1], "", *lines[names + 2 :]] if "--" in rule and DECORATION.match(rule) else lines
-    )
+def _values_and_errors(cells: pd.Series) -> tuple[pd.Series, pd.Series] | None:
+    """Split a column in which most cells hold a value with its error. Other cells stay, with no error."""
+    opening = cells.head(SAMPLE_LINES).tolist() if cells.dtype.kind == "O" else []
+    if 2 * sum(bool(WITH_ERROR.fullmatch(str(cell).strip())) for cell in opening) <= len(opening):
+        return None
+    found = [WITH_ERROR.fullmatch(str(cell).strip()) for cell in cells]
+    values = [parts["value"] if parts else cell for parts, cell in zip(found, cells, strict=True)]
+    return pd.Series(values, cells.index), pd.Series([_error(parts) for parts in found], cells.index)
 
 
-def _check_rows(rows: list[str], kept: list[int], layout: Layout, source: str) -> list[int]:
+def _error(parts: re.Match[str] | None) -> float:
+    """The error in a cell; the mean of two that differ."""
+    if parts is None:
+        return float("nan")
+    if (digits := parts["bracketed"] or "").isdecimal():  # 34.70(8) is uncertain by 8 in its last place
+        return int(digits) / 10 ** len(parts["value"].replace(",", ".").partition(".")[2])
+    errors = [float(error.replace(",", ".")) for error in parts.groups()[1:] if error]
+    return sum(errors) / len(errors)
+
+
+def _check_rows(rows: list[str], kept: list[int], dialect: Dialect, source: str) -> list[int]:
     """Return each record's line number, refusing the short and long ones that pandas would pad or cut."""
-    reader = csv.reader(rows, delimiter=layout.separator, skipinitialspace=True)
-    width, line_numbers, done = layout.width, [], 0
+    if all('"' not in row and row.count(dialect.separator) == dialect.width - 1 for row in rows):
+        return [i + 1 for i in kept]
+    reader = csv.reader(rows, delimiter=dialect.separator, skipinitialspace=True)
+    width, line_numbers, done = dialect.width, [], 0
     for cells in reader:
         line_numbers.append(kept[done] + 1)
         # A quoted cell may hold a line break, but a stray quote must not swallow whole rows.
         swallowed = reader.line_num > done + 1 and all(
-            row.count(layout.separator) >= width - 1 for row in rows[done : done + 2]
+            row.count(dialect.separator) >= width - 1 for row in rows[done : done + 2]
         )
         if swallowed:
             raise _open_quote(source, line_numbers[-1])
         if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
             others = (
-                "other rows have" if layout.header_line is None else f"line {layout.header_line + 1} names"
+                "other rows have" if dialect.header_line is None else f"line {dialect.header_line + 1} names"
             )
             raise ValueError(
                 f"{source}, line {line_numbers[-1]}: {rows[done][:80]!r} has {len(cells)} fields but "
@@ -149,26 +193,22 @@ def _check_no_totals(frame: pd.DataFrame, source: str) -> None:
             )
 
 
-def _check_comments(lines: list[str], layout: Layout, source: str) -> None:
+def _check_comments(lines: list[str], kept: list[int], dialect: Dialect, source: str) -> None:
     """Look among the rows for a second header in another order, and for rows that are commented out."""
-    first = layout.start if layout.header_line is None else layout.header_line + 1
-    numbers = sum(map(_is_number, split(lines[layout.start], layout.separator)))
+    first = dialect.start if dialect.header_line is None else dialect.header_line + 1
+    numbers = sum(map(is_number, split(lines[dialect.start], dialect.separator)))
     left_out = []
-    for i in range(first, len(lines)):
-        if is_content(lines[i]) or not COMMENT.match(lines[i]):
+    for i in np.setdiff1d(np.arange(first, len(lines)), kept, assume_unique=True).tolist():
+        if not COMMENT.match(lines[i]):
             continue
         comment = lines[i].lstrip("#%/ ")
-        words, cells = re.findall(r"[^\s,;|]+", comment), split(comment, layout.separator)
-        if layout.names and words != layout.names and sorted(words) == sorted(layout.names):
+        words, cells = re.findall(r"[^\s,;|]+", comment), split(comment, dialect.separator)
+        if dialect.names and words != dialect.names and sorted(words) == sorted(dialect.names):
             raise ValueError(
                 f"{source}, line {i + 1}: the columns change order here; keep one order throughout"
             )
-        if len(cells) == layout.width and sum(map(_is_number, cells)) >= numbers > 0:
+        if len(cells) == dialect.width and sum(map(is_number, cells)) >= numbers > 0:
             left_out.append(i + 1)
     if left_out:  # perhaps on purpose, or perhaps only named like #12
         message = f"{source}: left out {len(left_out)} row(s) that are commented out, from line {left_out[0]}"
         warnings.warn(message, stacklevel=2)
-
-
-def _is_number(cell: str) -> bool:
-    return bool(NUMBER.fullmatch(cell))

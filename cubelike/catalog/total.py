@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cubelike.catalog.definite import cholesky, symmetrised
+from cubelike.catalog.definite import check_definite, conditional_variances, invert, symmetrise
 
 KINDS = {
     "total": "total covariance",
@@ -11,6 +11,9 @@ KINDS = {
     "inverse": "total covariance, inverted",
 }
 _STATE_KIND = "--covariance-kind total, systematic or inverse (in Python, covariance_kind=)"
+_ROWS_EXAMINED = 1000  # a part of a covariance is of the same kind as the whole, and is quicker to factor
+_ROUNDING = 0.8  # the least ratio of a variance to mu_err², where the errors are printed to two decimals
+_IMPLAUSIBLE_VARIANCE = 4  # mag²; a typical diagonal above this is an inverse's
 
 
 def check_size(matrix: NDArray[np.float64], rows: int, source: str, table_source: str) -> None:
@@ -23,21 +26,25 @@ def check_size(matrix: NDArray[np.float64], rows: int, source: str, table_source
 
 
 def infer_kind(
-    matrix: NDArray[np.float64], errors: NDArray[np.float64] | None, source: str, *, other_columns: bool
+    matrix: NDArray[np.float64],
+    keep: NDArray[np.intp],
+    errors: NDArray[np.float64] | None,
+    source: str,
+    *,
+    other_columns: bool,
 ) -> str:
-    """Tell a matrix's kind from its diagonal and the table's errors, where only one kind fits them.
+    """Tell a matrix's kind where only one kind fits it and the `errors` of the rows `keep`.
 
-    A total covariance cannot be below the statistical variances, nor an inverse above their reciprocals.
-    If no `errors` were recognised, some of the table's `other_columns` may yet hold them.
+    If no errors were recognised, some of the table's `other_columns` may yet hold them.
     """
-    diagonal = np.diagonal(matrix)
-    typical = np.median(diagonal)
+    diagonal = np.diagonal(matrix)[keep]
     if not (np.isfinite(diagonal) & (diagonal >= 0)).all():
         return "total"  # wrong for any kind, and refused as such
+    typical = np.median(diagonal)
     if (diagonal == 1).all() and (errors is None or not np.allclose(errors, 1)):
         evidence = "its diagonal is all 1, like a correlation matrix's (to be multiplied by the errors)"
     elif errors is None:
-        if typical > 4:
+        if typical > _IMPLAUSIBLE_VARIANCE:
             return "inverse"
         if typical < 1 and not (other_columns and typical < 0.07**2):  # tighter than any one supernova
             return "total"
@@ -45,16 +52,15 @@ def infer_kind(
             f"its diagonal is about {typical:.3g}, and the table has no plain mu_err to compare it with"
         )
     else:
-        ratio = diagonal / errors**2
-        if typical > 4 and np.median(diagonal * errors**2) < 2:
+        as_inverse, ratio = np.median(diagonal * errors**2), diagonal / errors**2
+        if typical > _IMPLAUSIBLE_VARIANCE and as_inverse < 2:
             return "inverse"
-        if np.median(ratio) < 0.25:
-            return "systematic"
-        least = 0.8  # of mu_err², allowing for errors printed to two decimals
-        if ratio.min() > least and (
-            np.median(ratio) < 2 or (typical < 0.5 and _exceeds(matrix, least * errors**2))
-        ):
-            return "total"
+        if not 0.25 < as_inverse < 2:  # with errors near 1 mag, a covariance and its inverse look alike
+            if np.median(ratio) < 0.25:  # a total cannot halve the statistical errors
+                return "systematic"
+            step = -(-len(keep) // _ROWS_EXAMINED)
+            if kind := _kind_by_structure(matrix, keep[::step], errors[::step], source):
+                return kind
         evidence = f"its diagonal is {ratio.min():.3g} to {ratio.max():.3g} times the table's mu_err²"
     raise ValueError(
         f"cannot tell what kind of matrix {source} is: {evidence}. Check that its rows are in the table's "
@@ -62,13 +68,26 @@ def infer_kind(
     )
 
 
-def _exceeds(matrix: NDArray[np.float64], variances: NDArray[np.float64]) -> bool:
-    """Whether the matrix holds these variances in every direction, as systematics alone never do."""
-    try:
-        np.linalg.cholesky(matrix - np.diag(variances))
-    except np.linalg.LinAlgError:
-        return False
-    return True
+def _kind_by_structure(
+    matrix: NDArray[np.float64], rows: NDArray[np.intp], errors: NDArray[np.float64], source: str
+) -> str | None:
+    """Tell a total from systematics of a similar size, by the variance that each row has to itself.
+
+    Systematics are shared among rows. In a total, what is left once the shared part is known is mu_err²,
+    and in systematics alone it is nothing. Anything between could be either.
+    """
+    part = matrix[np.ix_(rows, rows)]
+    symmetrise(part, source, rows)
+    part /= np.outer(errors, errors)
+    identity = np.eye(len(rows))
+    if (beyond := conditional_variances(part - _ROUNDING * identity)) is not None:
+        return "total" if _ROUNDING + beyond.min() < 1 / _ROUNDING else None
+    if conditional_variances(part) is not None:
+        return None
+    # The matrix is singular. The small addition covers the rounding of its printed entries.
+    if (own := conditional_variances(part + 0.01 * identity)) is None:
+        return "total"  # no covariance of any kind, and refused as such
+    return "systematic" if np.median(own) < 0.25 else None  # a total with a repeated row is singular too
 
 
 def total_covariance(
@@ -77,14 +96,18 @@ def total_covariance(
     keep: NDArray[np.intp],
     errors: NDArray[np.float64] | None,
     source: str,
+    *,
+    checked: bool = False,
 ) -> NDArray[np.float64]:
-    """The checked total covariance of the rows `keep`, whose statistical errors are `errors`."""
-    if kind == "inverse":  # dropping rows of an inverse would condition on them, so invert first
-        from scipy.linalg.lapack import dpotri
+    """The total covariance of the rows `keep`, whose statistical errors are `errors`.
 
-        lower, _ = dpotri(cholesky(symmetrised(matrix, source), source), lower=True)
-        return cut(lower + np.tril(lower, -1).T, keep)
-    total = cut(matrix, keep)
+    The matrix, in C order, is overwritten. Unless it was `checked` before, the result is checked.
+    """
+    if kind == "inverse":  # dropping rows of an inverse would condition on them, so invert first
+        symmetrise(matrix, source)
+        invert(matrix, source)
+        checked = True
+    total = _cut(matrix, keep)
     if kind == "systematic":
         if errors is None:
             raise ValueError(
@@ -96,15 +119,22 @@ def total_covariance(
                 f"{source}, row {keep[variances.argmin()] + 1}: the variance is {variances.min():g}; "
                 "it cannot be negative"
             )
-        total = total + np.diag(errors**2)
-    total = symmetrised(total, source, rows=keep)
-    try:
-        cholesky(total, source)
-    except ValueError as error:
-        raise ValueError(f"{error}. It was read as {kind}; to change that, use {_STATE_KIND}") from None
+        np.fill_diagonal(total, variances + errors**2)
+    if not checked:
+        symmetrise(total, source, rows=keep)
+        try:
+            check_definite(total, source)
+        except ValueError as error:
+            raise ValueError(f"{error}. It was read as {kind}; to change that, use {_STATE_KIND}") from None
     return total
 
 
-def cut(matrix: NDArray[np.float64], keep: NDArray[np.intp]) -> NDArray[np.float64]:
-    """The rows and columns `keep` of a matrix."""
-    return matrix if len(keep) == len(matrix) else matrix[np.ix_(keep, keep)]
+def _cut(matrix: NDArray[np.float64], keep: NDArray[np.intp]) -> NDArray[np.float64]:
+    """The rows and columns `keep`, in increasing order. They move up within the matrix's own memory."""
+    size = len(keep)
+    if size == len(matrix):
+        return matrix
+    part = matrix.reshape(-1)[: size**2].reshape(size, size)
+    for row, source in zip(part, keep, strict=True):
+        row[:] = matrix[source].take(keep)
+    return part if 2 * part.size > matrix.size else part.copy()  # a small part must not hold on to the rest

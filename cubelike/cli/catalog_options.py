@@ -20,11 +20,14 @@ class CatalogOptions:
     columns: Annotated[
         list[str] | None,
         _option(
-            "--column", "OURS=THEIRS", "The column that holds name, z, z_hel, mu, mu_err, survey or votes."
+            "--column",
+            "OURS=THEIRS",
+            "The column, or none, for name, z, z_hel, mu, mu_err, survey or votes; for cz, cz_hel, d_l or "
+            "d_l_err in their place; or for a calibrator's host_mu, host_mu_err or host.",
         ),
     ] = None
     covariance: Annotated[
-        Path | None, _option("--covariance", "FILE", "A covariance: text, .npy or .npz.")
+        Path | None, _option("--covariance", "FILE", "A covariance: text, .xlsx, .npy or .npz.")
     ] = None
     covariance_kind: Annotated[
         str | None,
@@ -57,7 +60,7 @@ class CatalogOptions:
         )
 
 
-def _column_mapping(options: list[str]) -> dict[str, str]:
+def _column_mapping(options: list[str]) -> dict[str, str | None]:
     mapping: dict[str, str] = {}
     for option in options:
         ours, _, theirs = (part.strip() for part in option.partition("="))
@@ -66,4 +69,4 @@ def _column_mapping(options: list[str]) -> dict[str, str]:
             raise ValueError(f"--column {option!r} is not OURS=THEIRS; write it as in --column mu=MU_SH0ES")
         if mapping.setdefault(ours, theirs) != theirs:
             raise ValueError(f"--column names {ours} twice, as {mapping[ours]!r} and {theirs!r}; keep one")
-    return mapping
+    return {ours: None if theirs.lower() == "none" else theirs for ours, theirs in mapping.items()}

@@ -14,6 +14,11 @@ from cubelike.kernels.lanes import Floats, Integers
 MOST_DEFAULT_BINS = 12
 """Each sign that flips moves ln L at random. With more bins, that noise makes intervals cover too seldom."""
 
+SAME_REDSHIFT = 0.002
+"""How far two redshifts of one supernova may differ, over 1 + z. Frames and flow models move it 600 km/s."""
+
+_MOST_NAMESAKES = 3  # a name found at more redshifts than this is a label or a placeholder
+
 
 @dataclass(frozen=True, eq=False)
 class Voters:
@@ -42,21 +47,44 @@ def redshift_order(z: Floats, names: NDArray[np.str_] | None) -> Integers:
 
 
 def voters(sample: Sample, bins: int | Sequence[float] | None = None) -> Voters:
-    """Find the voters. Without a covariance to correlate them, rows that share a name vote once."""
-    rows = np.flatnonzero(sample.votes)
+    """Find the voters. Without a covariance to correlate them, the rows of one supernova vote once.
+
+    Calibrators do not vote, since their redshifts say nothing of their distances.
+    """
+    rows = np.flatnonzero(sample.votes if sample.host_mu is None else sample.votes & np.isnan(sample.host_mu))
     if not rows.size:
         raise ValueError(
-            "no row of the catalogue votes (votes is False on all), so there are no signs to count"
+            "no row of the catalogue votes (each is a calibrator or has votes False), so there are no signs "
+            "to count"
         )
     voter = np.arange(len(rows))
     if sample.name is not None and sample.covariance is None:
-        voter = pd.factorize(sample.name[rows])[0]
+        voter = _supernova_numbers(sample.name[rows], sample.z[rows])
     found = _grouped(sample, rows, voter)
     names = None if sample.name is None else sample.name[found.rows[found.starts]]
     rank = np.empty(len(found.z), np.int64)
     rank[redshift_order(found.z, names)] = np.arange(len(rank))
     found = _grouped(sample, rows, rank[voter])
     return replace(found, sizes=bin_sizes(found.z, bins))
+
+
+def _supernova_numbers(names: NDArray[np.str_], z: Floats) -> Integers:
+    """Number the supernovae from 0. Rows are one supernova if they share a name and agree in redshift.
+
+    Where most shared names do not agree, as in surveys that each count from 1, close redshifts are a matter
+    of chance, and only equal ones agree.
+    """
+    name, distinct = pd.factorize(names.astype(object))
+    if len(distinct) == len(names):
+        return name
+    rows = pd.DataFrame({"name": name, "z": z})
+    each = rows.groupby("name")["z"].agg(["size", "min", "max", "nunique"])
+    close = each["max"] - each["min"] <= SAME_REDSHIFT * (1 + each["min"])
+    names_tell = close[each["size"] > 1].mean() > 0.5
+    rows.loc[(close & names_tell).to_numpy()[name], "z"] = 0
+    is_label = ((each["nunique"] > _MOST_NAMESAKES) & ~(close & names_tell)).to_numpy()[name]
+    rows["own"] = np.where(is_label, np.arange(len(z)), -1)
+    return rows.groupby(["name", "z", "own"], sort=False).ngroup().to_numpy()
 
 
 def bin_sizes(z: Floats, bins: int | Sequence[float] | None) -> Integers:

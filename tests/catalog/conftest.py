@@ -4,9 +4,11 @@ import pytest
 
 
 @pytest.fixture(autouse=True)
-def _offline(monkeypatch, tmp_path):
+def _offline(monkeypatch, tmp_path, request):
+    shared = "data_folder" in request.fixturenames  # so that each release's matrix is parsed once
+
     monkeypatch.setenv("CUBELIKE_OFFLINE", "1")
-    monkeypatch.setenv("CUBELIKE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("CUBELIKE_CACHE", str((tmp_path.parent if shared else tmp_path) / "cache"))
 
 
 @pytest.fixture

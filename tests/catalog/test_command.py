@@ -60,3 +60,11 @@ def test_every_option_reaches_the_reader(write):
 def test_mistakes(arguments, message):
     with pytest.raises(ValueError, match=message):
         run(*arguments.split())
+
+
+def test_calibrators_and_voters_are_counted_and_a_role_can_be_left_empty(write):
+    table = write("SN z mu err mu_host\na -9 31 .1 31.1\nb .1 38 .1 -9\nb .1 38.2 .1 -9\nc .5 42 .2 -9\n")
+    description = run(table)
+    assert description["rows"] == ["4 (2 vote in sign statistics)"]
+    assert (description["calibrators"], description["redshifts"]) == (["1"], ["0.1 to 0.5"])
+    assert "calibrators" not in run(table, "--column", "host_mu=none", "--z-min", 0)

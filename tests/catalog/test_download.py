@@ -2,15 +2,20 @@
 
 import gzip
 import hashlib
+import io
+import os
+import stat
+import sys
 import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import cubelike as cl
-from cubelike.catalog import files
+from cubelike.catalog import download, files
 from cubelike.catalog.registry import releases, remote_files
 
 SYSTEMATIC = np.array([[0.002, 0.001], [0.001, 0.003]])
@@ -32,6 +37,8 @@ LIKE_RELEASES = {
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
+        if self.server.troubles:
+            return self.trouble(self.server.troubles.pop(0))
         if self.path[1:] not in self.server.bodies:
             return self.send_error(404)
         body, length = self.server.bodies[self.path[1:]]
@@ -39,6 +46,12 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(length))
         self.end_headers()
         self.wfile.write(body)
+
+    def trouble(self, headers):
+        self.send_response(headers.pop("status"))
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
 
     def log_message(self, *arguments):
         pass
@@ -48,7 +61,8 @@ class Handler(BaseHTTPRequestHandler):
 def server(monkeypatch):
     """`publish` serves a registry file; its hash, if the registry has one, becomes that of `body`."""
     server = HTTPServer(("127.0.0.1", 0), Handler)
-    server.bodies, server.requests = {}, 0
+    server.bodies, server.requests, server.troubles, server.pauses = {}, 0, [], []
+    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=server.pauses.append))
     base = f"http://127.0.0.1:{server.server_port}"
     registry = {path: replace(file, url=f"{base}/{path}") for path, file in remote_files().items()}
 
@@ -137,3 +151,52 @@ def test_offline_says_which_file_to_put_where(server, monkeypatch, tmp_path):
     with pytest.raises(OSError, match=f"save it as {tmp_path}/union/SCPUnion_mu_vs_z.txt"):
         cl.load_catalog("union")
     assert server.requests == 0
+
+
+def test_a_busy_server_is_tried_again_as_it_asks(server):
+    table = publish(server, "union2").table
+    server.troubles = [{"status": 503}, {"status": 429, "Retry-After": "9000"}]
+    server.troubles += [{"status": 200, "Content-Length": "50"}]  # and then it breaks off
+    assert files.fetch(table).read_bytes() == UNION
+    assert server.pauses == [1, 30, 4]
+
+
+@pytest.mark.parametrize(("status", "attempts"), [(503, 4), (404, 1), (403, 1)])
+def test_attempts_are_few_and_only_where_they_can_help(server, status, attempts):
+    table = publish(server, "union2").table
+    server.troubles = [{"status": status} for _ in range(9)]
+    with pytest.raises(OSError, match=f"could not download .*{status}"):
+        files.fetch(table)
+    assert (server.requests, cached()) == (attempts, [])
+
+
+def test_a_huge_file_is_refused_from_its_header(server):
+    server.troubles = [{"status": 200, "Content-Length": str(10**12)}]
+    with pytest.raises(OSError, match="more than the limit"):
+        files.fetch(publish(server, "union2").table)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no umask")
+@pytest.mark.parametrize("umask", [0o002, 0o022, 0o077])
+def test_a_download_has_the_mode_that_the_umask_gives(server, umask):
+    before = os.umask(umask)
+    try:
+        path = files.fetch(publish(server, "union2").table)
+    finally:
+        os.umask(before)
+    assert [stat.S_IMODE(each.stat().st_mode) for each in (path, path.parent)] == [
+        0o666 - (umask & 0o666),
+        0o777 - umask,
+    ]
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_only_a_terminal_shows_progress(server, monkeypatch, capsys, terminal):
+    screen = type("Screen", (io.StringIO,), {"isatty": lambda self: terminal})()
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "120")
+    files.fetch(table := publish(server, "union2").table)
+    shown = screen.getvalue()
+    assert (table in shown and f"{len(UNION)}/{len(UNION)} bytes" in shown) if terminal else not shown
+    assert not capsys.readouterr().out

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -81,8 +82,31 @@ VARIANTS = {
     "columns reversed": FRAME.iloc[:, ::-1].to_csv(index=False),
     "notes": FRAME.assign(note=["a, b", "", "two\nlines", 'say "hi"', "1 2 3 4 5"]).to_csv(index=False),
     "snana": "NVAR: 4\nVARNAMES: CID zHD MU MUERR\n# cuts\n\n" + each_line("SN: {}", SPACED_BODY),
-    "vizier": "#\n#   VizieR Astronomical Server\n\nName;z;mu;e_mu\n ;1e-0;mmag;mmag\n-----;--;--;--\n"
+    "vizier": "#\n#   VizieR Astronomical Server\n\nName;z;mu;e_mu\n ;1e-0;mag;mag\n-----;--;--;--\n"
     + BODY.replace(",", ";"),
+    "snana, with its header commented": "# VARNAMES: CID zHD MU MUERR\n" + each_line("SN: {}", SPACED_BODY),
+    "snana, with an old header commented": "# VARNAMES: CID z\nVARNAMES: CID zHD MU MUERR\n"
+    + each_line("SN: {}", SPACED_BODY),
+    "notes with blanks": SPACED.replace("err", "err notes").replace("0.28", '0.28 a 5" host, in 2 bands'),
+    "notes with no name": SPACED.replace("0.21", "0.21 red").replace("0.28", "0.28 very red"),
+    "no header, with notes": SPACED_BODY.replace("0.21", "0.21 red").replace("0.28", "0.28 very red"),
+    "no header, with a probability": each_line("{} 0.5", SPACED_BODY).replace("0.3 0.5", "0.3 0"),
+    "errors beside values": re.sub(r",([\d.]+)$", r" ± \1", CSV, flags=re.M).replace(",mu_err", ""),
+    "errors in the last digits": "SN z mu\n1990T 0.04 36.38(19)\n1990af 0.05 36.84(21)\n"
+    "1996E 0.43 41.74(28)\n1997ck 0.97 44.39(30)\n2002fw 1.3 45.125(190)\n",
+    "latex": r"""\begin{deluxetable}{lcc}
+\tablecaption{Distances to 5 supernovae}
+\tablehead{\colhead{SN} &
+  \colhead{$z_{\rm CMB}$} & \colhead{$\mu$ (mag)}}
+\startdata
+1990T\tablenotemark{a} & 0.040(1) & $36.38 \pm 0.19$ \\ \hline
+1990af & 0.050(1) & 36.84\,$\pm$\,0.21 \\[2pt]  % 3 & 4
+1996E & 0.43(1) & $41.74^{+0.30}_{-0.26}$ \\
+\textbf{1997ck} & 0.97(1) & 44.39\cite{12} (0.3) \\
+2002fw & 1.3(1) & 45.125(0.19)
+\enddata
+\end{deluxetable}""",
+    "any name in the usual place": "SN,z,y,y_err\n" + BODY,
 }
 
 
@@ -108,6 +132,8 @@ ASTROPY_TEXT = [
     "fixed_width",
     "fixed_width_two_line",
     "rst",
+    "latex",
+    "aastex",
 ]
 
 

@@ -68,6 +68,19 @@ def test_a_bad_row_is_named_wherever_it_is(write, row, message, separator, posit
         (".1 .001 38 .1\n.2 .001 40 .1\n", "has no header"),
         (".1 38 .02\n.12 40 .2\n.11 42 .5\n", "has no header"),  # the error first, and z last
         ("a .1 38 .1 .05\nb .2 40 .1 .05\n", "has no header"),
+        (".1 38 .1 -.2\n.2 40 .1 -.2\n", "has no header"),  # an upper and a lower error
+        ("38 .1\n40 .2\n", "has no header"),
+        (".1 38\n.2 40\n", "no column that plainly holds mu_err.*--covariance"),
+        ("z,mass,mass_err\n.1,10,.1\n.2,11,.1\n", "no column that is plainly mu"),
+        ("z,m,m_err,x1\n.1,19,.1,.5\n", "no column that is plainly mu"),
+        ("z mu err\n.1 38 .1 a note\n.2 40 .1\n.3 .1 late\n.4 41 .1\n", "line 4: .* do not end at field 3"),
+        ("z mu err\n.1 38 .1 a note\n.2 40 .1\n7 .3 41 .1\n.4 41 .1\n", "line 4: .* do not end at field 3"),
+        ("z,mu\n.1,38(.1)\n.2,40\n.3,41(.1)\n", "line 3: mu_err is missing"),
+        (
+            "a & .1 & 38 & .1 \\\\\nb & .2 & $4\\times10$ & .1 \\\\\nc & .3 & 41 & .1",
+            "line 2: .* is '4.*times10'",
+        ),
+        (b"PK\x03\x04 and no more", "not a whole .xlsx workbook"),
     ],
 )
 def test_refusals(write, content, message):
@@ -82,7 +95,7 @@ def test_a_spoilt_first_value_is_not_taken_for_a_header(write, header, first):
         numbers(read_table(write(f"{header}{first}\n70.1\n73.0\n")), 0)
 
 
-def test_columns_mend_what_is_ambiguous(write):
+def test_columns_settle_what_is_ambiguous(write):
     path = write("z,z_cmb,z_hel,MUa,MUERRa,MUb,MUERRb\n.11,.1,0,38,.1,39,.2\n.21,.2,0,40,.1,41,.3\n")
     catalog = cl.load_catalog(path, columns={"z": "Z_CMB", "mu": "MUb"})
     assert catalog[["z", "z_hel", "mu", "mu_err"]].to_dataarray().values.T[0].tolist() == [0.1, 0.1, 39, 0.2]
@@ -98,6 +111,9 @@ def test_columns_mend_what_is_ambiguous(write):
         ({"columns": {"distance": "mu"}}, "not one of our names"),
         ({"columns": {"mu": "mB"}}, "not standardised"),
         ({"columns": {"mu_err": "mu", "mu": "mu"}}, "three different columns"),
+        ({"columns": {"mu": "mu", "d_l": "mu"}}, "one column for mu"),
+        ({"columns": {"z": None}}, "one column for z"),
+        ({"columns": {"host_mu_err": "x1"}}, "needs the hosts' distances"),
         ({"z_min": 2}, "keeps no rows, as z runs from 0.1 to 0.1"),
         ({"absolute_magnitude": -19.3}, "holds distance moduli"),
         ({"absolute_magnitude": 19.3}, "must be negative"),

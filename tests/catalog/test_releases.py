@@ -1,38 +1,20 @@
 """The releases against independent check values, by name and by path."""
 
+import re
 import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
-from scipy.integrate import cumulative_simpson
-from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import minimize_scalar
+from hubble_tables import flat_fit
 
 import cubelike as cl
 from cubelike.catalog.covariance import read_matrix
+from cubelike.catalog.files import fetch
 from cubelike.catalog.registry import releases, remote_files
 from cubelike.catalog.sample import as_sample
-
-
-def flat_fit(catalog):
-    """The best Ωm of flat ΛCDM and its χ², with a free offset, by SciPy alone."""
-    sample, nodes = as_sample(catalog), np.linspace(0, 2.3, 20_001)
-    factor = None if sample.covariance is None else cho_factor(sample.covariance)
-
-    def weighted(vector):
-        return vector / sample.mu_err**2 if factor is None else cho_solve(factor, vector, check_finite=False)
-
-    ones = weighted(np.ones(len(sample.z)))
-
-    def chi2(omega_m):
-        comoving = cumulative_simpson((omega_m * (1 + nodes) ** 3 + 1 - omega_m) ** -0.5, x=nodes, initial=0)
-        residual = sample.mu - 5 * np.log10((1 + sample.z_hel) * np.interp(sample.z, nodes, comoving))
-        residual -= ones @ residual / ones.sum()
-        return residual @ weighted(residual)
-
-    best = minimize_scalar(chi2, bounds=(0.1, 0.6))
-    return best.x, best.fun
+from cubelike.statistics.voters import voters
 
 
 def assert_fits(catalog, rows, omega_m, chi2):
@@ -56,6 +38,7 @@ def assert_fits(catalog, rows, omega_m, chi2):
         ("des-dovekie", True, 0.3303, 1631.42),
         ("des-dovekie", False, 0.3487, 1689.18),
         ("union3", True, 0.3559, 23.96),
+        ("union3.1", True, 0.3340, 28.759),
     ],
 )
 def test_check_values(data_folder, name, covariance, omega_m, chi2):
@@ -80,6 +63,7 @@ def test_check_values(data_folder, name, covariance, omega_m, chi2):
         ("des-sn5yr/DES-SN5YR_HD+MetaData.csv", False, "des-sn5yr"),
         ("des-dovekie/DES-Dovekie_HD.csv", "des-dovekie/STAT+SYS.npz", "des-dovekie"),
         ("union3/lcparam_full.txt", "union3/mag_covmat.txt", "union3"),
+        ("union3.1/bins_union_3_1.csv", "union3.1/covariance.txt", "union3.1"),
     ],
 )
 def test_a_release_means_the_same_by_path(data_folder, table, covariance, name):
@@ -97,7 +81,7 @@ def test_pantheon_plus_by_path(data_folder):
     options["covariance"] = data_folder / "pantheonplus/Pantheon+SH0ES_STAT+SYS.cov"
     catalog = cl.load_catalog(table, z_min=0.01, **options)
     assert_fits(catalog, 1590, 0.3316, 1402.92)
-    assert catalog.attrs["magnitudes"] == "distance"
+    assert (catalog.attrs["magnitudes"], "host_mu" in catalog) == ("distance", False)
     with pytest.raises(ValueError, match=r"line \d+: z \(zHD\) is -9, which marks a missing value"):
         cl.load_catalog(data_folder / "pantheonplus/montepython/Pantheon+SH0ES.dat", **options)
 
@@ -128,6 +112,7 @@ def test_des_contaminants_do_not_vote_even_in_a_shortened_table(data_folder, wri
         ("sn_data(1).txt", {}, 60, (0.458, 23.11, 0.46), "apparent"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*sigma. is labelled km/s")
 def test_tables_in_the_wild(data_folder, path, options, rows, first, magnitudes):
     catalog = cl.load_catalog(data_folder / "wild" / path, **options)
     assert (catalog.sizes["sn"], catalog.attrs["magnitudes"]) == (rows, magnitudes)
@@ -144,10 +129,11 @@ def test_tables_in_the_wild(data_folder, path, options, rows, first, magnitudes)
         ("jla/jla_mub.txt", "--covariance"),
         ("pantheonplus/Pantheon+SH0ES.dat", "m_b_corr, MU_SH0ES.*--column mu="),
         ("union3/lcparam_full.txt", "--covariance"),
+        ("union3.1/bins_union_3_1.csv", "--covariance"),
         ("union3/mu_mat_union3_cosmo=2_mu.fits", "load union3 by name"),
     ],
 )
-def test_tables_that_need_mending(data_folder, path, message):
+def test_tables_that_need_an_option(data_folder, path, message):
     with pytest.raises(ValueError, match=message):
         cl.load_catalog(data_folder / path)
 
@@ -169,7 +155,7 @@ def test_perlmutter_fit_c():
 
 def test_shipped_catalogues_need_no_heavy_reader():
     code = "import sys, cubelike as cl; cl.load_catalog('riess1998'); "
-    code += "print({'astropy', 'pooch'} & set(sys.modules))"
+    code += "print({'astropy', 'openpyxl', 'requests', 'scipy.linalg'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
@@ -177,3 +163,56 @@ def test_every_release_has_addresses():
     for release in releases().values():
         for path in filter(None, (release.table, release.covariance)):
             assert "/" not in path or remote_files()[path].url.startswith("https://")
+
+
+def test_addresses_on_github_name_a_commit_and_each_release_one():
+    commits = {
+        path: re.search(r"/([0-9a-f]{40})/", file.url)[1]
+        for path, file in remote_files().items()
+        if "github" in (file.url or "")
+    }
+    assert commits[releases()["des-sn5yr"].table] == commits[releases()["des-sn5yr"].covariance]
+
+
+def test_the_probes_files_match_their_hashes(data_folder):
+    paths = [path for path in remote_files() if path.startswith(("chronometers/", "desi-dr2-lya-fs/"))]
+    assert [fetch(path) for path in paths] == [data_folder / path for path in paths]
+    assert len(paths) == 4
+
+
+def test_pantheon_plus_with_sh0es(data_folder):
+    catalog = cl.load_catalog("pantheon+sh0es")
+    assert (catalog.sizes["sn"], catalog.host_mu.count()) == (1657, 77)
+    assert {"survey", "HOST_LOGMASS", "RA", "DEC"} <= set(catalog)
+    omega_m, chi2, h0, absolute_magnitude = flat_fit(catalog, linear=True)
+    assert (omega_m, absolute_magnitude) == pytest.approx((0.3318, -19.2441), abs=3e-4)
+    assert (chi2, h0) == pytest.approx((1452.016, 73.533), abs=0.02)
+    assert cl.load_catalog("pantheon+sh0es", z_min=0.023, z_max=0.15).host_mu.count() == 77
+    assert as_sample(cl.load_catalog("pantheon+")).host_mu is None
+
+    by_path = cl.load_catalog(
+        data_folder / releases()["pantheon+"].table,
+        covariance=data_folder / releases()["pantheon+"].covariance,
+        columns={"mu": "m_b_corr", "host_mu": "CEPH_DIST"},
+        z_min=0.01,
+    )
+    assert as_sample(by_path).digest() == as_sample(catalog).digest()
+    assert by_path.attrs["credit"] == catalog.attrs["credit"]
+
+
+def test_a_release_is_known_by_its_magnitudes_and_not_by_their_mean(data_folder, tmp_path):
+    table = cl.load_catalog("pantheon-binned", covariance=False)[["z", "mu", "mu_err"]].to_dataframe()
+    table[::-1].to_excel(tmp_path / "copy.xlsx", index=False)
+    assert cl.load_catalog(tmp_path / "copy.xlsx").attrs["compressed"] == 1
+    table.loc[:1, "mu"] += [0.1, -0.1]
+    assert cl.load_catalog(table).attrs["credit"] == ""
+
+
+@pytest.mark.parametrize(("name", "count"), [("union", 307), ("union2", 557), ("pantheon+", 1473)])
+def test_the_releases_voters(data_folder, name, count):
+    assert len(voters(as_sample(cl.load_catalog(name, covariance=False))).z) == count
+
+
+def test_repeats_in_the_wild_vote_once_though_their_redshifts_differ(data_folder):
+    table = pd.read_csv(data_folder / "wild/SNIa_DM.dat", sep=r"\s+", comment="#").replace({"+/-": {0: 0.1}})
+    assert len(voters(as_sample(cl.load_catalog(table))).z) == table.SN.nunique()

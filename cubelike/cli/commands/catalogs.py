@@ -56,17 +56,24 @@ def _status(release: Release) -> str:
 
 
 def _description(catalog: "xr.Dataset", release: Release | None) -> dict[str, str]:
+    import numpy as np
+
+    from cubelike.catalog.sample import as_sample
+    from cubelike.statistics.voters import voters
+
     attrs = {key: str(value) for key, value in catalog.attrs.items()}
-    rows = f"{catalog.sizes['sn']}"
+    sample, rows = as_sample(catalog), f"{catalog.sizes['sn']}"
+    flow = np.ones(len(sample.z), bool) if sample.host_mu is None else np.isnan(sample.host_mu)
     if attrs.get("compressed") == "1":
         rows += " (compressed: not supernovae, so chi2 only)"
-    elif "votes" in catalog:
-        rows += f" ({int(catalog['votes'].sum())} vote in sign statistics)"
+    elif (count := len(voters(sample).z) if (sample.votes & flow).any() else 0) < len(sample.z):
+        rows += f" ({count} vote in sign statistics)"
     zero_point = f" at H0 = {catalog.attrs['h0']:g}" if "h0" in attrs else ""
     return {
         "catalog": attrs["catalog"] + (f": {release.title}" if release else ""),
         "rows": rows,
-        "redshifts": _span(float(catalog["z"].min()), float(catalog["z"].max())),
+        "calibrators": "" if flow.all() else f"{(~flow).sum()}",
+        "redshifts": _span(sample.z[flow].min(), sample.z[flow].max()) if flow.any() else "",
         "mu": _MAGNITUDES.get(attrs["magnitudes"], attrs["magnitudes"]) + zero_point,
         "errors": attrs["errors"],
         "cuts": attrs["cuts"],

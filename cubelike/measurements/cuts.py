@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cubelike.catalog.table import as_text, find_column, listed, numbers
+from cubelike.catalog.table import find_column, listed, numbers
+from cubelike.measurements.labels import read_labels
 
 ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
     "<=": operator.le,
@@ -49,15 +50,15 @@ class Cut:
                 raise ValueError(f"the cut {self.text!r} needs a number after {self.relation}, as in 1999.5")
             passes = ORDERINGS[self.relation](numbers(table.iloc[kept], position), bound)
         else:
-            passes = self._equal(table.iloc[:, position])[kept] ^ (self.relation == "!=")
+            passes = self._equal(table, position)[kept] ^ (self.relation == "!=")
         if not passes.any():
             raise ValueError(f"the cut {self.text!r} leaves no row of {table.attrs['source']}; loosen it")
         return kept[passes]
 
-    def _equal(self, cells: pd.Series) -> NDArray[np.bool_]:
+    def _equal(self, table: pd.DataFrame, position: int) -> NDArray[np.bool_]:
         """Match numbers by value and text letter for letter, refusing a label that can only be a slip."""
         labels = [_unquoted(label) for label in self.wanted.split("|")]
-        wanted, holds = pd.to_numeric(labels, errors="coerce"), as_text(cells)
+        wanted, holds = pd.to_numeric(labels, errors="coerce"), read_labels(table, position, labels)
         present = set(holds.unique())
         for label in np.array(labels)[np.isnan(wanted)].tolist():
             if label and label not in present:
@@ -65,7 +66,7 @@ class Cut:
                     f"the cut {self.text!r} names {label!r}, which no row has; letter case matters, "
                     f"and {listed([self.column])} holds {listed(sorted(present))}"
                 )
-        by_value = np.isin(pd.to_numeric(cells, errors="coerce").astype(float), wanted)
+        by_value = np.isin(pd.to_numeric(table.iloc[:, position], errors="coerce").astype(float), wanted)
         return holds.isin(labels).to_numpy() | by_value
 
 

@@ -1,6 +1,5 @@
 """Lists of plain measurements: the shipped compilations by name, and any table by path."""
 
-import unicodedata
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +12,6 @@ import xarray as xr
 from cubelike.catalog.registry import read_toml, shipped
 from cubelike.catalog.table import (
     as_array,
-    as_text,
     column_label,
     find_column,
     numbers,
@@ -21,9 +19,12 @@ from cubelike.catalog.table import (
     read_table,
     simplified,
 )
+from cubelike.catalog.units import ratio
 from cubelike.measurements.columns import error_columns, is_bookkeeping, value_column
 from cubelike.measurements.cuts import Cut
+from cubelike.measurements.labels import read_labels
 from cubelike.measurements.median import DIM
+from cubelike.measurements.placeholders import check_no_placeholders
 from cubelike.reduce.layout import Floats
 
 
@@ -89,10 +90,13 @@ def load_measurements(
         kept = cut.narrow(table, kept)
     table = table.iloc[kept]
     name, values = table.columns[position], numbers(table, position)
+    check_no_placeholders(table, position, values)
     coords = {other: as_array(table.iloc[:, j]) for j, other in enumerate(table) if j != position}
-    coords |= {label: _labels(table, j) for label, j in label_at.items()}
+    coords |= {label: read_labels(table, j).to_numpy(object) for label, j in label_at.items()}
     attrs = {"catalog": table.attrs["source"], "cuts": "; ".join(cut.text for cut in cuts) or "none"}
     attrs |= {"rows_read": total, "long_name": name if table.attrs["header"] else column_label(name)}
+    if (unit := table.attrs["units"][position]) not in name:
+        attrs["units"] = unit
     described = ("credit", "comment", *("long_name", "units") * (name == entry.get("column")))
     attrs |= {key: value for key, value in (table.attrs | entry).items() if key in ("sha256", *described)}
     if found := _errors(table, position, errors):
@@ -114,40 +118,41 @@ def _entry(name_or_path: Any) -> dict[str, Any]:
     return known.get(name_or_path.lower(), {})
 
 
-def _labels(table: pd.DataFrame, position: int) -> np.ndarray:
-    """Read labels as they stand, and point out words that differ only as a slip would make them."""
-    labels, spelled = as_text(table.iloc[:, position]), dict[str, str]()
-    for label in labels.unique():
-        key = unicodedata.normalize("NFKC", label).casefold().replace(" ", "").rstrip(".")
-        if len(key) > 1 and spelled.setdefault(key, label) != label:  # one-letter codes do differ by case
-            where = place(table, int(np.argmax(labels == label)))
-            warnings.warn(f"{where}: {label!r} and {spelled[key]!r} count as different labels", stacklevel=3)
-            break
-    return labels.to_numpy(object)
-
-
 def _errors(
     table: pd.DataFrame, position: int, given: str | Sequence[str] | None
 ) -> tuple[str, Floats] | None:
     """Name and read the errors. The median needs none, so bad ones that nobody asked for only go unused."""
     if given is not None:
-        return _read_errors(table, [find_column(table, name) for name in _as_list(given)])
+        return _read_errors(table, position, [find_column(table, name) for name in _as_list(given)])
     try:
-        return _read_errors(table, error_columns(table, position))
+        return _read_errors(table, position, error_columns(table, position))
     except ValueError as error:
         warnings.warn(f"there is no weighted mean: {error}", stacklevel=3)
         return None
 
 
-def _read_errors(table: pd.DataFrame, columns: list[int]) -> tuple[str, Floats] | None:
+def _read_errors(table: pd.DataFrame, position: int, columns: list[int]) -> tuple[str, Floats] | None:
     if len(columns) > 2:
         raise ValueError(f"errors names {len(columns)} columns; give one, or the lower and the upper")
     if not columns:
         return None
-    sides = [numbers(table, j) for j in columns]
+    sides = [_in_unit_of(table, j, position) for j in columns]
     sigma = np.abs(sides).mean(axis=0) if len(sides) == 2 else sides[0]  # a lower error may carry its sign
     name = " and ".join(column_label(table.columns[j]) for j in columns)
     if (sigma <= 0).any():
         row = int(np.argmax(sigma <= 0))
         raise ValueError(f"{place(table, row)}: the error ({name}) is {sigma[row]:g}; it must be positive")
     return name, sigma
+
+
+def _in_unit_of(table: pd.DataFrame, column: int, position: int) -> Floats:
+    """A column of errors, in the unit of the values at `position`."""
+    errors, unit, own = numbers(table, column), table.attrs["units"][column], table.attrs["units"][position]
+    if unit == "%" != own:
+        return errors * np.abs(numbers(table, position)) / 100
+    if (size := ratio(unit, own) if unit and own else 1) is None:
+        raise ValueError(
+            f"{table.attrs['source']}: the error ({column_label(table.columns[column])}) is in {unit!r} "
+            f"but the values are in {own!r}; give both in one unit"
+        )
+    return errors * size

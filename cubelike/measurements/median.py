@@ -107,7 +107,7 @@ def _measurements(values: ArrayLike | xr.DataArray, dim: Hashable | None) -> xr.
     if (bad := ~np.isfinite(numbers)).any():
         raise ValueError(
             f"values{np.argwhere(bad)[0].tolist()} is {numbers[bad][0]}, and {bad.sum()} in all are not "
-            "finite; mend them, or drop them if they are missing at random"
+            "finite; correct them, or drop them if they are missing at random"
         )
     return data.transpose(..., dim)
 

@@ -1,5 +1,8 @@
 """The compilations against their published figures, and users' own lists."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -141,3 +144,71 @@ def test_bad_input_is_refused(saved, text, options, message):
 def test_an_unknown_name_lists_the_compilations():
     with pytest.raises(FileNotFoundError, match="huchra, divalentino2021"):
         load_measurements("hubble")
+
+
+CASES = Path(__file__).parents[1] / "catalog" / "cases"
+
+
+def test_heading_rows_of_zeros_are_refused_by_line_and_can_be_cut():
+    path = CASES / "12_zero_separator_rows.csv"
+    with pytest.raises(ValueError, match=r"line 2 \(and 6, 10\): value is 0.*--where 'value!=0'"):
+        load_measurements(path, column="value")
+    values = load_measurements(path, column="value", where="value!=0")
+    assert (values.size, values.median()) == (7, 70.5)
+
+
+def test_a_sentinel_is_no_measurement(saved):
+    with pytest.raises(ValueError, match="line 6: h0 is -99, which marks a missing value"):
+        load_measurements(saved(TABLE + "1996,-99,1,Lens\n"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["0\n67\n70\n", "v,flag\n0,0\n-1,0\n2,1\n", "v,n\n0,0\n1,1\n2,2\n30,3\n", "-9\n-8\n-7\n", "-9\n-1\n4\n"],
+)
+def test_zeros_and_nines_that_may_be_measurements_count(saved, text):
+    assert load_measurements(saved(text), column=1).size == len(re.findall(r"\d\n", text))
+
+
+def test_free_text_may_follow_the_numbers(saved):
+    values = load_measurements(CASES / "13_trailing_notes.txt", column=1, errors=["2", "3"])
+    assert (values.size, values.median(), values.error[1], values["5"][2]) == (
+        7,
+        69,
+        4,
+        "a rather longer made-up note here",
+    )
+    values = load_measurements(saved("h0 err method source\n67 1 CMB Aa et al.\n73 2 SNe Bb\n70 3\n"))
+    assert (values.method.values.tolist(), values.source.values.tolist()) == (
+        ["CMB", "SNe", ""],
+        ["Aa et al.", "Bb", ""],
+    )
+
+
+def test_a_year_in_a_name_is_not_taken_for_the_value(saved):
+    with pytest.raises(ValueError, match=r"line 2: .* fields"):
+        load_measurements(saved("who h0 note\nAa 2031 67.5 from CMB\nBb 2032 73.0 SNe\n"), column="h0")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "d (Gpc),err (Mpc)\n2,100\n4,200\n",
+        "d,err\nGpc,%\n2,5\n4,5\n",
+        "who,d [Gpc]\nAa,2 ± 0.1\nBb,4.0(2)\n",
+    ],
+)
+def test_errors_take_the_unit_of_the_values(saved, text):
+    values = load_measurements(saved(text))
+    assert (values.values.tolist(), values.error.values.tolist()) == ([2, 4], [0.1, 0.2])
+    assert "Gpc" in values.attrs["long_name"] + values.attrs.get("units", "")
+
+
+def test_errors_in_a_unit_of_another_kind_are_refused(saved):
+    with pytest.raises(ValueError, match="in 'mag' but the values are in 'Mpc'"):
+        load_measurements(saved("d (Mpc),err (mag)\n2,0.1\n4,0.2\n"), errors="err")
+
+
+def test_a_cut_points_out_the_rows_that_a_slip_hides_from_it(saved):
+    with pytest.warns(UserWarning, match="line 6: 'LENS' and 'Lens'"):
+        assert load_measurements(saved(TABLE + "1996,60,1,LENS\n"), where="method=Lens").size == 1

@@ -1,192 +1,210 @@
-"""Likelihoods of independent residuals with heavy tails, with their nuisance parameters integrated out.
+"""Student-t and mixture likelihoods at a given offset δ, and bounds on them over a range of offsets.
 
-Arrays over the supernovae are padded to a multiple of STRIDE, with zero weight.
+With x_i = r_i − δ, each is a sum of the form that `peak_sum` takes:
+
+- Student-t, over the errors' scale s: the nodes are t = s², and z_i = x_i²/(ν σ_i²).
+- The mixture, over the bad fraction f: the nodes are t = f/(1 − f), and z_i = G_i/B_i is the ratio of
+  the good and the bad normal densities. The factor Π B_i stands outside the sum.
+
+The *curvature* is an upper limit on −d²lnL/dδ², so no peak in δ is narrower than 1/√curvature.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+from scipy.special import roots_legendre
 
-from cubelike.kernels.elementary import LN2, binary_exponent, exp, log, mantissa
-from cubelike.kernels.jit import inline, kernel, routine
+from cubelike.kernels.elementary import polynomial
+from cubelike.kernels.jit import inline, routine
 from cubelike.kernels.lanes import (
     WIDTH,
     Floats,
+    Lanes,
+    aligned,
     fma,
     largest,
     load,
+    shift_left,
     smallest,
     spread,
     store,
     total,
     where,
 )
-from cubelike.kernels.lattice import X, begin, finished, log_integral, record, share, size, wanted
+from cubelike.kernels.peak_sum import STRIDE, Rule, Sum, log_term, sum_terms
 
-STRIDE = 8 * WIDTH
-_LOG_SCALE_LIMIT = 14.0  # the errors' scale is taken to be within e^±this of the stated one
+# The range of ln s. The lower end keeps ln L finite for errorless data; the upper is out of any data's reach.
+_LOWEST_LOG_SCALE, _HIGHEST_LOG_SCALE = -14.0, 32.0
 
-
-@routine
-def _log_product(values: Floats, slope: float, intercept: float) -> float:
-    """Σ ln(slope × value + intercept), with one logarithm."""
-    product, exponent = spread(1.0), spread(0.0)
-    for start in range(0, len(values), STRIDE):
-        factor = spread(1.0)
-        for at in range(0, STRIDE, WIDTH):
-            factor *= fma(load(values, start + at), slope, intercept)
-        product *= factor
-        product, exponent = mantissa(product), exponent + binary_exponent(product)
-    return total(fma(exponent, LN2, log(product)))
+# 2^x for |x| ≤ 1/2, to 3e-9. The full-precision exponential has twice the terms, and dominates the cost.
+_EXP2_SERIES = Chebyshev.interpolate(np.exp2, 6, [-0.5, 0.5]).convert(kind=Polynomial).coef
+_ROUNDER = 1.5 * 2**52 + 1023  # adding it leaves an integer, with the exponent's bias, in the low bits
 
 
-@routine
-def _student_peak(residual: Floats, weight: Floats, count: int, dof: float, free: bool) -> tuple:
-    """Roughly the best offset and ln(scale), by expectation-maximisation, and the offset's precision."""
-    offset, variance, precision = 0.0, np.inf, 0.0
-    for _ in range(12):
-        trust = weights = first = second = spread(0.0)
-        for at in range(0, len(residual), WIDTH):
-            miss = load(residual, at) - offset
-            belief = (dof + 1) / fma(load(weight, at) * miss * miss, 1 / variance, dof)
-            each = belief * load(weight, at)
-            trust += where(each > 0.0, belief, 0.0)
-            weights, first, second = weights + each, fma(each, miss, first), fma(each * miss, miss, second)
-        step = total(first) / total(weights) if free else 0.0
-        offset += step
-        variance = max((total(second) - step * total(first)) / total(trust), math.exp(-2 * _LOG_SCALE_LIMIT))
-        precision = total(weights) / total(trust) * count
-    return offset, 0.5 * math.log(variance), precision
+class Law(NamedTuple):
+    """One of the two likelihoods, for given errors. Arrays over the supernovae are padded with zeros."""
+
+    is_mixture: bool
+    count: int
+    rule: Rule
+    first_guess: int  # the node at which well-behaved data peak
+    weight: Floats  # 1/(ν σ²) for Student-t; for the mixture, by how much G's precision exceeds B's
+    bad_weight: Floats  # B's precision, 1/(σ² + S²)
+    log2_peak_ratio: Floats  # of G/B at x = 0
+    curvature: float  # for Student-t, at s = 1
 
 
-@routine
-def _over_scale(
-    residual: Floats,
-    weight: Floats,
-    count: int,
-    dof: float,
-    offset: float,
-    near: float,
-    work: Floats,
-    lattice: Floats,
-) -> float:
-    """ln ∫ s^−N Π (1 + (r − δ)²/(ν s² σ²))^(−(ν + 1)/2) d ln s, starting from ln s = ``near``."""
-    for at in range(0, len(residual), WIDTH):
-        miss = load(residual, at) - offset
-        store(work, at, load(weight, at) * miss * miss)
-    step = 0.85 / math.sqrt(2 * count * dof / (dof + 3) + 4)
-    begin(lattice, near - 5 * step, step, 11, -_LOG_SCALE_LIMIT, _LOG_SCALE_LIMIT)
-    while not finished(lattice):
-        log_scale = wanted(lattice)
-        product = _log_product(work, math.exp(-2 * log_scale) / dof, 1.0)
-        record(lattice, -count * log_scale - 0.5 * (dof + 1) * product)
-    return log_integral(lattice)
+class Cell(NamedTuple):
+    """One cell's residuals, and what does not change as δ does."""
+
+    residual: Floats
+    z: Floats  # room for the z_i, which hold the values of the last call of `log_likelihood`
+    mean: float  # a weighted mean of the residuals, at which to start looking for the peak
+    low: float  # offsets outside this range are negligible
+    high: float
+    bad_mean: float  # ln Π B_i = bad_peak − bad_precision (δ − bad_mean)²/2, less a constant
+    bad_peak: float
+    bad_precision: float
 
 
-@kernel
-def student_t(
-    residuals: Floats,
-    weight: Floats,
-    count: int,
-    dof: float,
-    free: bool,
-    work: Floats,
-    lattices: Floats,
-    out: Floats,
-) -> None:
-    """ln L of each row of residuals, less a constant."""
-    outer, inner = lattices[0], lattices[1]
-    for cell in range(len(residuals)):
-        residual = residuals[cell]
-        offset, log_scale, precision = _student_peak(residual, weight, count, dof, free)
-        if not free:
-            out[cell] = _over_scale(residual, weight, count, dof, 0.0, log_scale, work, inner)
-            continue
-        # δ = offset + width × sinh(x/reach) × reach: even steps at the peak, and long ones in its tails.
-        width, reach = math.exp(log_scale) * math.sqrt((dof + 3) / (dof + 1) / precision), math.sqrt(count)
-        begin(outer, -5 * 0.85, 0.85, 11, -30 * reach, 30 * reach)
-        while not finished(outer):
-            x = wanted(outer) / reach
-            stretch = math.log(math.cosh(x))
-            delta, near = offset + width * reach * math.sinh(x), min(log_scale + stretch, _LOG_SCALE_LIMIT)
-            record(outer, stretch + _over_scale(residual, weight, count, dof, delta, near, work, inner))
-        out[cell] = log_integral(outer) + math.log(width)
+def pad(values: Floats) -> Floats:
+    """Copy values over the supernovae, on the last axis, into an array of the kernels' length."""
+    count = values.shape[-1]
+    result = aligned(*values.shape[:-1], count + -count % STRIDE)
+    result[..., :count], result[..., count:] = values, 0
+    return result
 
 
 @inline
-def _bad_fraction(t: float) -> tuple[float, float, float]:
-    """f, 1 − f and df/dt, for the tanh-sinh map of the line onto (0, 1)."""
-    grown = math.exp(t)
-    odds = math.exp(math.pi / 2 * (grown - 1 / grown))
-    good = 1 / (1 + odds)
-    return odds * good, good, math.pi / 2 * (grown + 1 / grown) * odds * good * good
+def _student_t_curvature(rule: Rule, count: int, weights: float, largest_weight: float) -> float:
+    """(ν + 1) Σ weights, with margins for the two ways in which a peak can be unlike a normal density.
 
-
-@routine
-def _over_fraction(residual: Floats, errors: Floats, offset: float, ratio: Floats, lattice: Floats) -> float:
-    """ln ∫ Π ((1 − f) G + f B) df, less a constant. ``ratio`` is left holding G/B.
-
-    The rows of ``errors`` are the weights of the bad law B, the extra weights of the good law G, and the
-    ratio of their peaks.
+    One supernova's own peak has poles near the real axis. With few supernovae the scale is uncertain, so
+    that some of L is narrower than the mean scale says.
     """
-    broad = spread(0.0)
-    for at in range(0, len(residual), WIDTH):
-        miss = load(residual, at) - offset
-        square = -0.5 * miss * miss
-        broad = fma(square, load(errors[0], at), broad)
-        store(ratio, at, load(errors[2], at) * exp(square * load(errors[1], at)))
-    begin(lattice, -2.0, 0.5, 8, -3.0, 3.0)
-    while not finished(lattice):
-        bad, good, slope = _bad_fraction(wanted(lattice))
-        record(lattice, math.log(slope) + _log_product(ratio, good, bad))
-    return log_integral(lattice) + total(broad)
+    return -2 * rule.power * (weights + 3 * largest_weight) * (1 + 8 / count)
+
+
+def student_t_law(sigma: Floats, dof: float) -> Law:
+    """The trapezoid rule in ln s. At its peak, ln L has a second derivative of at most 2Nν/(ν + 1)."""
+    count, weight = len(sigma), pad(1 / (dof * sigma**2))
+    step = 1.3 / math.sqrt(2 * count * dof / (dof + 1) + 16)
+    below = int(-_LOWEST_LOG_SCALE / step)
+    log_scale = step * np.arange(-below, _HIGHEST_LOG_SCALE / step)
+    peak = math.lgamma((dof + 1) / 2) - math.lgamma(dof / 2) - 0.5 * math.log(math.pi * dof)
+    constant = math.log(step) + count * peak - np.log(sigma).sum()
+    log_weights = constant + ((dof + 1) * len(weight) - count) * log_scale
+    rule = Rule(np.exp(2 * log_scale), log_weights, -(dof + 1) / 2)
+    curvature = _student_t_curvature.py_func(rule, count, weight.sum(), weight.max())
+    return Law(False, count, rule, below, weight, 0 * weight, 0 * weight, float(curvature))
+
+
+def mixture_law(sigma: Floats, outlier_scale: float) -> Law:
+    """The Gauss–Legendre rule in f.
+
+    The integrand is a positive sum of terms f^k (1 − f)^(N − k), and M nodes integrate each of them to
+    2 exp(−2M²/N), which is 10⁻⁴ for the M that is used.
+    """
+    count, bad_variance = len(sigma), sigma**2 + outlier_scale**2
+    weight = pad(outlier_scale**2 / (sigma**2 * bad_variance))
+    x, weights = roots_legendre(math.ceil(2.25 * math.sqrt(count)))
+    constant = -0.5 * np.log(2 * np.pi * bad_variance).sum()
+    rule = Rule((1 + x) / (1 - x), constant + np.log(weights / 2) + len(weight) * np.log((1 - x) / 2), 1.0)
+    ratio = pad(0.5 * np.log2(bad_variance / sigma**2))
+    return Law(True, count, rule, 0, weight, pad(1 / bad_variance), ratio, float(np.sum(sigma**-2.0)))
 
 
 @routine
-def _over_offset(residual: Floats, errors: Floats, step: float, ratio: Floats, lattices: Floats) -> float:
-    """A poor model has a peak for each group of supernovae that it can call good, so survey them all."""
-    weights = first = spread(0.0)
+def describe_cell(law: Law, residual: Floats, z: Floats) -> Cell:
+    weights = moment = bad_weights = bad_moment = bad_square = log2_gain = spread(0.0)
     lowest, highest = spread(np.inf), spread(-np.inf)
     for at in range(0, len(residual), WIDTH):
-        weights, first = weights + load(errors[0], at), fma(load(errors[0], at), load(residual, at), first)
-        informs = load(errors[2], at) > 1.2
-        lowest = min(where(informs, load(residual, at), np.inf), lowest)
-        highest = max(where(informs, load(residual, at), -np.inf), highest)
-    # Further from the bad law's own best offset, that law costs more than calling every row good gains.
-    centre, gain = total(first) / total(weights), _log_product(errors[2], 1.0, 0.0)
-    reach = math.sqrt(2 * (gain + 30) / total(weights))
-    low, high = (
-        max(min(smallest(lowest), centre), centre - reach),
-        min(max(largest(highest), centre), centre + reach),
-    )
-    step = max(step, (high - low) / 1000)
-    outer = lattices[0]
-    begin(outer, low - step, step, int((high - low) / step) + 4, -np.inf, np.inf)
-    while not finished(outer):
-        record(outer, _over_fraction(residual, errors, wanted(outer), ratio, lattices[1]))
-    return log_integral(outer)
-
-
-@kernel
-def mixture(
-    residuals: Floats, errors: Floats, step: float, ratio: Floats, lattices: Floats, out: Floats, bad: Floats
-) -> None:
-    """ln L of each row of residuals, less a constant. The offset is free if ``step``, its survey's, is not 0.
-
-    If ``bad`` is not empty, each cell adds to it every supernova's probability of being an outlier.
-    """
-    outer, inner = lattices[0], lattices[1]
-    for cell in range(len(residuals)):
-        residual = residuals[cell]
-        if step:
-            out[cell] = _over_offset(residual, errors, step, ratio, lattices)
+        r, weight, bad_weight = load(residual, at), load(law.weight, at), load(law.bad_weight, at)
+        weights, moment = weights + weight, fma(weight, r, moment)
+        if law.is_mixture:
+            bad_weights, bad_moment = bad_weights + bad_weight, fma(bad_weight, r, bad_moment)
+            bad_square = fma(bad_weight * r, r, bad_square)
+            log2_gain += load(law.log2_peak_ratio, at)
         else:
-            out[cell] = _over_fraction(residual, errors, 0.0, ratio, inner)
-        for k in range((size(outer) if step else 1) if len(bad) else 0):
-            weight = share(outer, k) if step else 1.0
-            _over_fraction(residual, errors, outer[X, k] if step else 0.0, ratio, inner)
-            for j in range(size(inner)):
-                fraction, good, _ = _bad_fraction(inner[X, j])
-                part = weight * share(inner, j) * fraction
-                for at in range(0, len(ratio), WIDTH):
-                    store(bad, at, load(bad, at) + part / fma(load(ratio, at), good, fraction))
+            lowest = min(where(weight > 0.0, r, np.inf), lowest)
+            highest = max(where(weight > 0.0, r, -np.inf), highest)
+    mean = total(moment) / total(weights)
+    if law.is_mixture:
+        precision = total(bad_weights)
+        centre = total(bad_moment) / precision
+        peak = -0.5 * (total(bad_square) - centre * total(bad_moment))
+        # Further from its own best offset, Π B_i loses more than calling every supernova good could gain.
+        reach = math.sqrt(2 * (total(log2_gain) * math.log(2) + 40) / precision)
+        low, high = centre - reach, centre + reach
+        return Cell(residual, z, min(max(mean, low), high), low, high, centre, peak, precision)
+    # Far from all the residuals, L falls as δ^−N. At this distance, 10⁻⁶ of its integral is left.
+    narrowest = math.sqrt(law.rule.nodes[0] * law.count / total(weights))
+    reach = 2 * (largest(highest) - smallest(lowest) + narrowest) * math.exp(14 / (law.count - 1))
+    return Cell(residual, z, mean, smallest(lowest) - reach, largest(highest) + reach, 0.0, 0.0, 0.0)
+
+
+@inline
+def _exp2(x: Lanes) -> Lanes:
+    x = max(x, -900.0)
+    rounded = x + _ROUNDER
+    return polynomial(_EXP2_SERIES, x - (rounded - _ROUNDER)) * shift_left(rounded, 52)
+
+
+@routine
+def log_likelihood(law: Law, cell: Cell, low: float, high: float, guess: int, negligible: float) -> Sum:
+    """Return ln L at the offset ``low`` = ``high``, or an upper limit on it between the two.
+
+    The limit lets each supernova take the offset that suits it best. The last two arguments are those of
+    `sum_terms`.
+    """
+    residual, z = cell.residual, cell.z
+    for at in range(0, len(z), WIDTH):
+        r = load(residual, at)
+        x = r - min(max(r, low), high)
+        square = x * x * load(law.weight, at)
+        if law.is_mixture:
+            store(z, at, _exp2(fma(square, -0.5 / math.log(2), load(law.log2_peak_ratio, at))))
+        else:
+            store(z, at, square)
+    x = cell.bad_mean - min(max(cell.bad_mean, low), high)
+    outside = cell.bad_peak - 0.5 * cell.bad_precision * x * x
+    inside = sum_terms(law.rule, z, guess, negligible - outside)
+    return Sum(outside + inside.log, inside.peak, inside.mean_node)
+
+
+@inline
+def overall_curvature(law: Law, found: Sum) -> float:
+    """The curvature at all offsets; for Student-t, at all where the errors' scale is no less than found."""
+    return law.curvature if law.is_mixture else law.curvature / found.mean_node
+
+
+@routine
+def local_curvature(law: Law, cell: Cell, found: Sum) -> float:
+    """The curvature within the range of offsets that `log_likelihood` last bounded."""
+    sums = sharpest = spread(0.0)
+    for at in range(0, len(cell.z), WIDTH):
+        z, weight = load(cell.z, at), load(law.weight, at)
+        # A supernova that is bad throughout the range leaves no narrow peak in it.
+        each = where(z > 1e-7 / law.count, weight, 0.0) if law.is_mixture else weight / (z + found.mean_node)
+        sums, sharpest = sums + each, max(sharpest, each)
+    if law.is_mixture:
+        return total(sums) + cell.bad_precision
+    return _student_t_curvature(law.rule, law.count, total(sums), largest(sharpest))
+
+
+@routine
+def mix_in_outliers(law: Law, cell: Cell, peak: int, share: float, chance: Floats) -> None:
+    """Give the last offset this ``share`` in the mean of each supernova's chance of being bad."""
+    rule, z = law.rule, cell.z
+    log_total = sum_terms(rule, z, peak, -np.inf).log
+    for at in range(0, len(z), WIDTH):
+        store(chance, at, load(chance, at) * (1 - share))
+    for direction in range(-1, 2, 2):
+        k, part = peak + (direction > 0), 1.0
+        while 0 <= k < len(rule.nodes) and part > 1e-7:
+            part, node = math.exp(log_term(rule, z, k) - log_total), rule.nodes[k]
+            for at in range(0, len(z), WIDTH):
+                store(chance, at, load(chance, at) + share * part * node / (load(z, at) + node))
+            k += direction

@@ -153,9 +153,9 @@ def _any(builder: Any, mask: Any) -> Any:
     return builder.icmp_unsigned("!=", builder.bitcast(mask, ir.IntType(WIDTH)), ir.IntType(WIDTH)(0))
 
 
-def _total(builder: Any, value: Any) -> Any:
-    add = _call("vector.reduce.fadd", ir.DoubleType())
-    return add(builder, ir.DoubleType()(0), value, fastmath=("reassoc",))
+def _reduction(name: str, identity: float) -> Callable[..., Any]:
+    combine = _call(f"vector.reduce.{name}", ir.DoubleType())
+    return lambda builder, value: combine(builder, ir.DoubleType()(identity), value, fastmath=("reassoc",))
 
 
 for _name, _opcode in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
@@ -177,7 +177,8 @@ where = _define("mvv", _LANES, _instruction("select"))
 # Across the lanes.
 any_lane = _define("m", types.boolean, _any)
 lane = _define("vi", types.float64, _instruction("extract_element"))
-total = _define("v", types.float64, _total)
+total = _define("v", types.float64, _reduction("fadd", 0))
+product = _define("v", types.float64, _reduction("fmul", 1))
 largest = _define("v", types.float64, _call("vector.reduce.fmax", ir.DoubleType()))
 smallest = _define("v", types.float64, _call("vector.reduce.fmin", ir.DoubleType()))
 

@@ -1,32 +1,48 @@
 """``student_t`` and ``mixture``: independent errors that may hold outliers."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from cubelike.kernels import heavy_tails
 from cubelike.kernels.distances import Curves
+from cubelike.kernels.heavy_tails import Law, mixture_law, pad, student_t_law
+from cubelike.kernels.heavy_tails_offset import gap_table, integrate
 from cubelike.kernels.lanes import Floats, Integers, aligned
-from cubelike.kernels.lattice import lattices
 from cubelike.statistics.design import Design
+
+SMALLEST_ERROR = 1e-9  # mag; a narrower peak in the offset would be lost in the residuals' rounding
 
 
 class _PerSupernova:
+    law: Law
+
     def __init__(self, label: str, design: Design, mu: Floats) -> None:
         design.require_independence(label)
         self.free_offset, self.observed = design.free_offset, design.observed(mu)
         self.sigma, self.count = design.sample.mu_err[design.order], len(mu)
-        self.length = self.count + -self.count % heavy_tails.STRIDE
+        if self.sigma.min() < SMALLEST_ERROR:
+            raise ValueError(
+                f"{design.label} has a mu_err of {self.sigma.min():g}, and {label} needs at least "
+                f"{SMALLEST_ERROR:g} mag; give that supernova its real error"
+            )
+        self.cost = 4 + self.count / 120 if self.free_offset else 0.5 + self.count / 400
 
-    def padded(self, values: Floats, fill: float = 0) -> Floats:
-        result = aligned(*values.shape[:-1], self.length)
-        result[..., : self.count], result[..., self.count :] = values, fill
-        return result
+    def __call__(self, curves: Curves, out: Floats) -> None:
+        for cells, residuals in self.residuals(curves):
+            out[cells] = self.log_likelihood(residuals, np.empty((len(cells), 0)))
 
     def residuals(self, curves: Curves) -> Iterator[tuple[Integers, Floats]]:
+        """Yield blocks of cells, each with its padded residuals over (cell, supernova)."""
         for cells, values in curves.blocks():
-            yield cells, self.padded(self.observed - values[:, : self.count])
+            residuals = pad(values[:, : self.count])
+            np.subtract(self.observed, residuals[:, : self.count], out=residuals[:, : self.count])
+            yield cells, residuals
+
+    def log_likelihood(self, residuals: Floats, chances: Floats) -> Floats:
+        """ln L of each row of padded residuals. ``chances`` is as for `integrate`."""
+        values, room = np.empty(len(residuals)), aligned(residuals.shape[1])
+        integrate(self.law, residuals, self.free_offset, room, gap_table(), values, chances)
+        return values
 
 
 class StudentT(_PerSupernova):
@@ -38,17 +54,7 @@ class StudentT(_PerSupernova):
             raise ValueError(
                 f"student_t cannot learn the errors' size from {self.count} supernovae; use chi2"
             )
-        self.dof = dof = design.options.dof
-        peak = math.lgamma((dof + 1) / 2) - math.lgamma(dof / 2) - 0.5 * math.log(math.pi * dof)
-        self.constant = self.count * peak - np.log(self.sigma).sum()
-        self.cost = 15 + self.count / 50 if self.free_offset else 2 + self.count / 200
-
-    def __call__(self, curves: Curves, out: Floats) -> None:
-        law = self.padded(self.sigma**-2.0), self.count, self.dof, self.free_offset
-        for cells, residuals in self.residuals(curves):
-            values = np.empty(len(cells))
-            heavy_tails.student_t(residuals, *law, aligned(self.length), lattices(2), values)
-            out[cells] = values + self.constant
+        self.law = student_t_law(self.sigma, float(design.options.dof))
 
 
 class Mixture(_PerSupernova):
@@ -59,28 +65,13 @@ class Mixture(_PerSupernova):
 
     def __init__(self, design: Design, mu: Floats) -> None:
         super().__init__("mixture", design, mu)
-        self.bad_variance = self.sigma**2 + design.options.outlier_scale**2
-        self.constant = -0.5 * np.log(2 * np.pi * self.bad_variance).sum()
-        # A peak in the offset is as wide as the errors of the rows that make it: in a few rows, any one can.
-        self.step = 1.2 * float(np.quantile(self.sigma, 0 if self.count < 100 else 0.1)) * self.free_offset
-        self.cost = 40 + self.count / 15 if self.free_offset else 2 + self.count / 200
-
-    def __call__(self, curves: Curves, out: Floats) -> None:
-        self._integrate(curves, out, np.empty(0))
+        self.law = mixture_law(self.sigma, design.options.outlier_scale)
 
     def outlier_probability(self, curves: Curves) -> Floats:
         """Each row's probability of being bad, in order of redshift, averaged over the possible cells."""
-        total = np.zeros(self.length)
-        self._integrate(curves, np.empty(curves.cells.size), total)
-        return total[: self.count] / (len(curves.smooth) + len(curves.rough))
-
-    def _integrate(self, curves: Curves, out: Floats, bad: Floats) -> None:
-        broad = 1 / self.bad_variance
-        errors = self.padded(
-            np.array([broad, self.sigma**-2.0 - broad, np.sqrt(self.bad_variance) / self.sigma])
-        )
-        errors[2, self.count :] = 1
-        for cells, residuals in self.residuals(curves):
-            values = np.empty(len(cells))
-            heavy_tails.mixture(residuals, errors, self.step, aligned(self.length), lattices(2), values, bad)
-            out[cells] = values + self.constant
+        total = np.zeros(self.count)
+        for _, residuals in self.residuals(curves):
+            chances = np.zeros_like(residuals)
+            self.log_likelihood(residuals, chances)
+            total += chances[:, : self.count].sum(axis=0)
+        return total / (len(curves.smooth) + len(curves.rough))

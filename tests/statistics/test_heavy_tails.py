@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import twins
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import logsumexp
 
@@ -24,26 +26,36 @@ def offsets(r, h0):
     return np.median(r) + 0.4 * np.sinh(x), 0.4 * np.cosh(x) * (x[1] - x[0])
 
 
+def offsets_near_spikes(r, sigma):
+    """Gauss-Legendre panels: those of `offsets`, cut ever finer towards each row with a small error."""
+    sharp, reach = sigma < 0.05, np.outer([-1, 1], 2.0 ** np.arange(-4, 30)).ravel()
+    cuts = (r[sharp, None] + sigma[sharp, None] * reach)[sigma[sharp, None] * abs(reach) < 0.1]
+    edges = np.unique(np.r_[offsets(r, None)[0][::5], cuts])
+    nodes, weights = np.polynomial.legendre.leggauss(5)
+    half = np.diff(edges)[:, None] / 2
+    return (edges[:-1, None] + half * (nodes + 1)).ravel(), (half * weights).ravel()
+
+
+def student_t(r, sigma, dof, deltas, weights, step=0.05):
+    log_scale = np.arange(-7, 19, step)[:, None]
+    peak = stats.t.logpdf(0, dof) - log_scale - np.log(sigma)
+    pulls = ((r - delta) / sigma * np.exp(-log_scale) for delta in deltas)
+    terms = [(peak - (dof + 1) / 2 * np.log1p(z * z / dof)).sum(1) for z in pulls]
+    return logsumexp(terms, b=weights[:, None] * step)
+
+
 @pytest.mark.parametrize("h0", [None, 70])
 @pytest.mark.parametrize(("count", "dof"), [(5, 4), (20, 1), (140, 4), (30, 100)])
 def test_student_t(count, dof, h0):
     sne = twins.catalog(count, tails=2)
-    sigma, log_scale = sne.mu_err.values, np.linspace(-5, 9, 281)[:, None]
-    peak, expected = stats.t.logpdf(0, dof), []
-    for r in residuals(sne):
-        deltas, weights = offsets(r, h0)
-        pulls = ((r - delta) / sigma * np.exp(-log_scale) for delta in deltas)
-        terms = [
-            (peak - (dof + 1) / 2 * np.log1p(z * z / dof) - log_scale - np.log(sigma)).sum(1) for z in pulls
-        ]
-        expected.append(logsumexp(terms, b=weights[:, None] * 0.05))
+    expected = [student_t(r, sne.mu_err.values, dof, *offsets(r, h0)) for r in residuals(sne)]
     mine = cl.likelihood(sne, GRID, statistics="student_t", dof=dof, h0=h0)[0]
     np.testing.assert_allclose(mine, expected, rtol=0, atol=1e-3)
 
 
-def mixture_terms(r, sigma, h0, scale=1.0):
+def mixture_terms(r, sigma, h0, scale=1.0, rule=None):
     """ln of each (offset, fraction) node's part of the integral, and the rows' chances of being bad there."""
-    deltas, weights = offsets(r, h0)
+    deltas, weights = rule or offsets(r, h0)
     nodes, node_weights = np.polynomial.legendre.leggauss(len(r) // 2 + 1)  # exact for this polynomial
     fraction = (nodes[:, None] + 1) / 2
     bad = np.log(fraction) + stats.norm.logpdf(r - deltas[:, None, None], 0, np.hypot(sigma, scale))
@@ -69,6 +81,43 @@ def test_mixture_finds_both_peaks_of_a_split_catalogue():
     np.testing.assert_allclose(
         cl.likelihood(sne, GRID, statistics="mixture", outlier_scale=3)[0], expected, atol=1e-3
     )
+
+
+def with_errors(sne, errors):
+    """Give the first rows these errors, and leave their values as scattered as they were."""
+    return sne.assign(mu_err=("sn", np.r_[errors, sne.mu_err[len(errors) :]]))
+
+
+@pytest.mark.parametrize("errors", [[0.003], [1e-4], [1e-9], [0.01, 1e-3, 1e-6]], ids=str)
+def test_mixture_counts_the_narrow_peak_of_a_very_small_error(errors):
+    sne = with_errors(twins.catalog(120), errors)
+    sigma, some = sne.mu_err.values, residuals(sne)[:2]
+    terms = [mixture_terms(r, sigma, None, rule=offsets_near_spikes(r, sigma)) for r in some]
+    mine = cl.likelihood(sne, GRID, statistics="mixture")[0, :2]
+    np.testing.assert_allclose(mine, [logsumexp(each) for each, _ in terms], rtol=0, atol=1e-3)
+    chances = np.tensordot(np.exp(terms[0][0] - logsumexp(terms[0][0])), terms[0][1])
+    np.testing.assert_allclose(cl.outlier_probability(sne, {"omega_m": 0.3}), chances, atol=1e-3)
+
+
+@given(
+    st.integers(4, 14),
+    st.lists(st.floats(-4, -1.5), max_size=4),
+    st.sampled_from([0, 0.5, 3]),
+    st.sampled_from([1, 4, 30]),
+)
+def test_any_errors_in_a_catalogue_with_two_groups(count, log_errors, split, dof):
+    sne = with_errors(twins.catalog(count, seed=count), 10.0 ** np.array(log_errors))
+    sne["mu"] = sne.mu + split * (sne.sn % 3 == 0)
+    r, sigma = residuals(sne)[0], sne.mu_err.values
+    rule = offsets_near_spikes(r, sigma)
+    expected = [logsumexp(mixture_terms(r, sigma, None, rule=rule)[0]), student_t(r, sigma, dof, *rule, 0.2)]
+    mine = cl.likelihood(sne, GRID, statistics=["mixture", "student_t"], dof=dof)[:, 0]
+    np.testing.assert_allclose(mine, expected, rtol=0, atol=1e-3)
+
+
+def test_an_error_too_small_to_resolve_is_refused():
+    with pytest.raises(ValueError, match="mu_err of 1e-12, and mixture needs at least 1e-09"):
+        cl.likelihood(with_errors(twins.catalog(9), [1e-12]), GRID, statistics="mixture")
 
 
 @pytest.mark.parametrize("h0", [None, 70])

@@ -1,4 +1,4 @@
-"""The probability of the numbers of positive residuals in each bin."""
+"""The probability P of the numbers of positive residuals, the counts, in the redshift bins."""
 
 import math
 from typing import NamedTuple
@@ -10,24 +10,26 @@ from cubelike.kernels.elementary import multiply
 from cubelike.kernels.jit import inline, routine
 from cubelike.kernels.lanes import WIDTH, Floats, Integers, Lanes, aligned, fma, padded, row, set_row, spread
 
+assert WIDTH % 4 == 0  # `multiply` takes the precision's rows in fours, and they must fit in a padded tile
+
 
 class CountLaw(NamedTuple):
-    """A product of binomials, tabulated bin after bin; or a normal law, if ``precision`` has rows.
+    """A product of binomials for independent signs or, if ``precision`` has rows, a normal law.
 
-    Entries lie on a binary lattice on which every sum that the kernels form is exact, so a value does
-    not depend on the order in which counts were changed to reach it.
+    The entries are rounded to fixed point, so coarsely that every sum which the kernels form is exact. A
+    value of ln P then does not depend on the order in which the counts were changed to reach it.
     """
 
-    half: Floats  # N_j/2
-    table: Floats
-    table_start: Integers
+    half: Floats  # half the number of supernovae in each bin, which is the expected count
+    table: Floats  # ln of the binomial probability of every count, for one bin after another
+    table_start: Integers  # where each bin's part of the table starts
     precision: Floats  # the inverse covariance of the counts, padded with zeros
-    constant: float
+    constant: float  # ln of the normal law's normalisation
 
 
 def binomial_law(sizes: Integers) -> CountLaw:
     tables = {size: log_binomial(size) for size in set(sizes.tolist())}
-    table = _on_lattice(np.concatenate([tables[size] for size in sizes.tolist()]), sizes.sum())
+    table = _fixed_point(np.concatenate([tables[size] for size in sizes.tolist()]), sizes.sum())
     return CountLaw(sizes / 2, table, np.cumsum(sizes + 1) - (sizes + 1), np.zeros((0, 0)), 0.0)
 
 
@@ -35,14 +37,15 @@ def normal_law(sizes: Integers, covariance: Floats) -> CountLaw:
     inverse = np.linalg.inv(covariance)
     precision = aligned(-(-len(sizes) // 4) * 4, padded(len(sizes)))
     precision[...] = 0
-    precision[: len(sizes), : len(sizes)] = _on_lattice(
+    precision[: len(sizes), : len(sizes)] = _fixed_point(
         (inverse + inverse.T) / 2, float(sizes @ abs(inverse) @ sizes)
     )
     constant = -0.5 * np.linalg.slogdet(2 * np.pi * covariance)[1]
     return CountLaw(sizes / 2, np.zeros(0), np.zeros(0, np.int64), precision, float(constant))
 
 
-def _on_lattice(values: Floats, largest_sum: float) -> Floats:
+def _fixed_point(values: Floats, largest_sum: float) -> Floats:
+    """Round to the finest power of two at which sums up to ``largest_sum`` still fit in a float64."""
     step = 2.0 ** (math.ceil(math.log2(largest_sum)) - 51)
     return np.round(values / step) * step
 
@@ -73,7 +76,10 @@ def log_law(law: CountLaw, counts: Floats, work: Floats) -> Lanes:
 
 @routine
 def log_law_range(law: CountLaw, fewest: Floats, most: Floats, work: Floats) -> tuple[Lanes, Lanes]:
-    """ln P midway between two tiles of counts, and a bound on it between them. ``work`` is three tiles."""
+    """Return ln P midway between two tiles of counts, and an upper bound on it for any counts between them.
+
+    ``work`` is three tiles.
+    """
     bins = len(law.half)
     for j in range(bins):
         set_row(work[2], j, 0.5 * (row(fewest, j) + row(most, j)))
@@ -82,7 +88,7 @@ def log_law_range(law: CountLaw, fewest: Floats, most: Floats, work: Floats) -> 
         for j in range(bins):
             bound = fma(abs(row(work[1], j)), 0.5 * (row(most, j) - row(fewest, j)), bound)
         return middle, bound
-    for j in range(bins):
+    for j in range(bins):  # each binomial is largest at the allowed count nearest to its mean
         set_row(work[2], j, min(max(row(fewest, j), law.half[j]), row(most, j)))
     return middle, log_law(law, work[2], work)
 
@@ -91,9 +97,10 @@ def log_law_range(law: CountLaw, fewest: Floats, most: Floats, work: Floats) -> 
 def log_law_steps(
     law: CountLaw, counts: Floats, bins: Integers, mask: int, work: Floats, out: Floats
 ) -> Lanes:
-    """Take one from the count of bin ``bins[i] & mask``, row after row; ``out[i]`` is the change in ln P.
+    """Follow ln P as the offset rises past one residual after another, turning each of them negative.
 
-    Returns ln P at the start. ``work`` is three tiles.
+    Step i takes one from the count of bin ``bins[i] & mask``, and ``out[i]`` receives the change in ln P.
+    Returns ln P for the ``counts`` at the start. ``work`` is three tiles.
     """
     start = log_law(law, counts, work)
     if len(law.precision):
@@ -107,14 +114,18 @@ def log_law_steps(
 def _normal_steps(
     precision: Floats, pulls: Floats, bins: Integers, mask: int, own: Floats, out: Floats
 ) -> None:
-    """``own`` holds each lane's pulls, precision @ (counts − half), WIDTH bins to a row."""
+    """Taking one from bin j changes ln P by pulls[j] − precision[j, j]/2, and the pulls by −precision[j].
+
+    The pulls are precision @ (counts − half). Lanes step in different bins, so each lane's changes are first
+    transposed into rows of ``own``, with WIDTH bins to a row.
+    """
     rows = precision.shape[1] // WIDTH
     for each in range(bins.shape[1]):
         for j in range(len(precision)):
             own[each * rows + j // WIDTH, j % WIDTH] = pulls[j, each] - 0.5 * precision[j, j]
         for j in range(len(precision), rows * WIDTH):
             own[each * rows + j // WIDTH, j % WIDTH] = 0.0
-    if rows == 1:  # the usual case, spared the inner loop
+    if rows == 1:  # the usual case, which is quicker without the inner loop
         for i in range(len(bins)):
             for each in range(WIDTH):
                 j = bins[i, each] & mask
@@ -135,12 +146,12 @@ def _normal_steps(
 def _binomial_steps(
     law: CountLaw, counts: Floats, bins: Integers, mask: int, places: Floats, out: Floats
 ) -> None:
-    """``places`` holds each count's place in the law's table."""
+    """Each step is a difference of neighbours in the law's table. ``places`` holds each count's index."""
     for j in range(len(law.half)):
         set_row(places, j, row(counts, j) + law.table_start[j])
     for i in range(len(bins)):
         for each in range(bins.shape[1]):
             own = np.uint64(bins[i, each] & mask)
             before = np.uint32(places[own, each])
-            after = np.uint32(before - (before > 0))  # padding may overdraw a bin
+            after = np.uint32(before - (before > 0))  # rows of padding may step past a count of zero
             places[own, each], out[i, each] = after, law.table[after] - law.table[before]

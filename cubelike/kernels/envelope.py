@@ -1,6 +1,8 @@
-"""Blocks of cells with similar curves, whose residuals can be bounded all at once.
+"""Upper and lower bounds on the residuals, for a block of cells with similar curves.
 
-Most supernovae then lie on one side of every curve of the block, and are settled once for it.
+A curve is a model's distance modulus, less a part that all models share, held as a Chebyshev series. When
+the curves of a block lie close together, most supernovae are above all of them or below all of them. The
+signs of those residuals are then found once for the whole block.
 """
 
 from typing import NamedTuple
@@ -29,36 +31,42 @@ from cubelike.kernels.lanes import (
     store,
 )
 
-_STEP = np.pi / ORDER  # between nodes, in the angle arccos(t)
-_FEATURES = 6  # coefficients that judge similarity
-ROUNDING = 1e-9  # mag
+_STEP = np.pi / ORDER  # the spacing of the Chebyshev nodes, in the angle arccos(t)
+_FEATURES = 6  # how many of a series' first coefficients are used to judge which curves are similar
+ROUNDING = 1e-9  # mag; bounds are widened by this, to cover rounding errors
 
 
-class Ballot(NamedTuple):
-    """The voters, in order of redshift. ``y``, ``t`` and ``fraction`` are padded."""
+class Observed(NamedTuple):
+    """The supernovae whose signs are counted, in order of redshift. `y`, `t` and `fraction` are padded."""
 
-    y: Floats  # the observed curve
-    t: Floats
-    bin: Integers
-    segments: Integers  # the voters below node k are the first segments[k + 1]
-    fraction: Floats  # of the way from the node below to the node above
-    axes: Floats  # takes a series to its mean over the voters, then its two main kinds of tilt
+    y: Floats  # the measured value of the curve
+    t: Floats  # the redshift, mapped to the series' range of −1 to 1
+    bin: Integers  # the number of the redshift bin
+    segments: Integers  # the first segments[k + 1] supernovae lie below Chebyshev node k
+    fraction: Floats  # how far each lies from the node below it towards the node above
+    axes: Floats  # a matrix that takes a series to its mean over the supernovae, its slope and its bend
 
 
-def ballot(redshifts: Redshifts, y: Floats, sizes: Integers) -> Ballot:
+def observations(redshifts: Redshifts, y: Floats, sizes: Integers) -> Observed:
+    """Arrange the measured curve ``y`` for the kernels, in redshift bins of these sizes."""
     t = np.clip(redshifts.local(), -1, 1)
     segments = np.r_[0, np.searchsorted(t, NODES), len(t)]
     below = np.repeat(np.arange(-1, ORDER), np.diff(segments))
     fraction = np.clip((np.pi - np.arccos(t)) / _STEP - 0.5 - below, 0, 1)
+    # The QR factorisation makes the first polynomials orthogonal over a sample of these redshifts.
     triangle = np.linalg.qr(chebvander(t[:: len(t) // 2000 + 1], _FEATURES - 1)).R[:3]
     axes = np.zeros((3, _FEATURES))
     axes[: len(triangle)] = triangle / triangle[0, 0]
     y, t, fraction = (np.pad(each, (0, WIDTH)) for each in (y, t, fraction))
-    return Ballot(y, t, np.repeat(np.arange(len(sizes)), sizes), segments, fraction, axes)
+    return Observed(y, t, np.repeat(np.arange(len(sizes)), sizes), segments, fraction, axes)
 
 
 def similar_together(curves: Curves, axes: Floats, block: int) -> Integers:
-    """Order the smooth cells in slabs along one axis, and each slab along the other, to and fro."""
+    """Order the smooth cells so that each ``block`` of neighbours has similar curves.
+
+    The two ``axes`` place each curve in a plane. The cells are cut into slabs along the first axis, and
+    each slab is sorted along the second, alternately upwards and downwards, so that the path never jumps.
+    """
     features = aligned(2, curves.series.shape[0] * WIDTH)
     _project(curves.series, axes, features)
     cells = curves.smooth[np.argsort(features[0][curves.smooth])]
@@ -82,7 +90,7 @@ def _project(series: Floats, axes: Floats, out: Floats) -> None:
 
 @routine
 def gather(series: Floats, cells: Integers, tiles: Floats) -> int:
-    """Copy the series of some cells into tiles, repeating the last to fill up. Returns how many tiles."""
+    """Copy some cells' series into tiles, repeating the last in spare lanes. Returns the number of tiles."""
     groups = (len(cells) + WIDTH - 1) // WIDTH
     for position in range(groups * WIDTH):
         cell = cells[min(position, len(cells) - 1)]
@@ -94,14 +102,18 @@ def gather(series: Floats, cells: Integers, tiles: Floats) -> int:
 
 @inline
 def scatter(values: Lanes, cells: Integers, out: Floats) -> None:
-    """Write the lanes to the first of ``cells``."""
+    """Write each lane's value to ``out``, at the places given by the first WIDTH of ``cells``."""
     for each, cell in enumerate(cells[:WIDTH]):
         out[cell] = lane(values, each)
 
 
 @routine
-def bound_residuals(tiles: Floats, voters: Ballot, work: Floats, low: Floats, high: Floats) -> None:
-    """Bound each voter's residual over all the curves in the tiles. ``work`` is three tiles."""
+def bound_residuals(tiles: Floats, observed: Observed, work: Floats, low: Floats, high: Floats) -> None:
+    """Write the lowest and highest residual that each supernova can have, for any curve in the tiles.
+
+    The curves are compared at the Chebyshev nodes, and joined by straight lines between them. ``work`` is
+    three tiles, of which the last two are left holding the lowest and highest curve at each node.
+    """
     values, floor, ceiling = work[0], work[1], work[2]
     bend = spread(0.0)
     for group in range(len(tiles)):
@@ -112,12 +124,12 @@ def bound_residuals(tiles: Floats, voters: Ballot, work: Floats, low: Floats, hi
             set_row(floor, k, min(row(values, k), row(floor, k)) if group else row(values, k))
             set_row(ceiling, k, max(row(values, k), row(ceiling, k)) if group else row(values, k))
         bend = max(bend, second_derivative)
-    slack = largest(bend) * _STEP**2 / 8 + ROUNDING  # how far a curve can stray from its chord
+    slack = largest(bend) * _STEP**2 / 8 + ROUNDING  # how far a curve can stray from the straight line
     for k in range(len(values) + 1):
         below, above = max(k - 1, 0), min(k, ORDER - 1)
         top, bottom = largest(row(ceiling, below)), smallest(row(floor, below))
         top_rise, bottom_rise = largest(row(ceiling, above)) - top, smallest(row(floor, above)) - bottom
-        for at in range(voters.segments[k], voters.segments[k + 1], WIDTH):
-            fraction, y = load(voters.fraction, at), load(voters.y, at)
+        for at in range(observed.segments[k], observed.segments[k + 1], WIDTH):
+            fraction, y = load(observed.fraction, at), load(observed.y, at)
             store(low, at, y - fma(fraction, top_rise, top + slack))
             store(high, at, y - fma(fraction, bottom_rise, bottom - slack))

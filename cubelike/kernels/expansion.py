@@ -37,6 +37,7 @@ BIG_BANG = 13.0
 _TOUCHES_ZERO = -1e-12  # of ln(negative terms/positive terms)
 # Denser near today. The close pairs at the ends show which way the curve leaves them.
 _SURVEY = np.r_[0, 1e-7, (np.arange(1, 29) / 29) ** 2, 1 - 1e-7, 1]
+assert len(_SURVEY) == 2 * WIDTH
 
 
 @inline

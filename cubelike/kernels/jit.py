@@ -1,38 +1,96 @@
-"""The one place where compile options are set."""
+"""How kernels are compiled, and kept on disk for the next run.
 
-import contextlib
+This file and `lanes` are the only ones that use numba's private parts, and ``tests/kernels`` tries each.
+With ``NUMBA_BOUNDSCHECK=1``, an index or a load outside an array raises IndexError.
+"""
+
 import hashlib
+import pickle
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import caching, config, serialize
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
 
 # Serial and without the GIL, since dask supplies the parallelism. No fast math: NaN and infinity keep
 # their meaning, and a cell's value does not depend on its neighbours. Callers allocate every array, so
 # reference counting (_nrt), which is costly between threads, is off.
-_OPTIONS: Any = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_CALLEE: Any = _OPTIONS | {"no_cpython_wrapper": True}
+_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_CALLEE = _OPTIONS | {"no_cpython_wrapper": True}
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 SOURCE_STAMP = hashlib.sha256(_SOURCES).hexdigest()[:8]
+"""Identifies the source of all kernels. numba alone would miss a change to a callee in another file."""
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls, and keep the result on disk where a folder is writable."""
-    # numba names a cache entry after the function, and would miss a change to a callee in another file.
-    function.__qualname__ += f"_{SOURCE_STAMP}"
-    compiled = numba.jit(**_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):
-        compiled.enable_caching()
+    compiled = _Function(function, targetoptions=_OPTIONS)
+    with suppress(RuntimeError):  # numba found no such folder
+        compiled._cache = _Cache(function)
     return compiled
 
 
 def routine(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call."""
-    return numba.jit(**_CALLEE)(function)
+    return _Function(function, targetoptions=_CALLEE)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a small function into each of its callers."""
-    return numba.jit(**_CALLEE, forceinline=True)(function)
+    return _Function(function, targetoptions=_CALLEE | {"forceinline": True})
+
+
+class _Function(CPUDispatcher):
+    """A function that is compiled at its first call."""
+
+    def compile(self, signature: Any) -> Any:
+        """Compile even under NUMBA_DISABLE_JIT, since lanes exist only in compiled code."""
+        with global_compiler_lock:
+            disabled, config.DISABLE_JIT = config.DISABLE_JIT, False
+            try:
+                return super().compile(signature)
+            finally:
+                config.DISABLE_JIT = disabled
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """Compile a callee once for all constant arguments, where numba would do so for each."""
+        return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
+
+
+class _Cache(caching.FunctionCache):
+    """Machine code on disk, in one file for each signature and processor, with a checksum.
+
+    numba's own cache stops the program when its disk is full, and hands damaged code to LLVM, which aborts.
+    Here either costs only a compilation.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first import all that compiling needs, which takes a fifth as long as a small fit.
+        with suppress(OSError):
+            stored = self._file(signature, context.codegen()).read_bytes()
+            if stored == _sealed(payload := stored[hashlib.sha256().digest_size :]):
+                return self._impl.rebuild(context, pickle.loads(payload))
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if self._impl.check_cachable(compiled):
+            payload = serialize.dumps(self._impl.reduce(compiled))
+            with suppress(OSError):  # a file that is cut short fails its checksum
+                self._file(signature, compiled.codegen).write_bytes(_sealed(payload))
+
+    def _file(self, signature: Any, codegen: Any) -> Path:
+        variant = signature, codegen.magic_tuple(), sys.implementation.cache_tag, config.BOUNDSCHECK
+        tag = hashlib.sha256(repr(variant).encode()).hexdigest()[:16]
+        return Path(self.cache_path, f"{self._py_func.__module__}.{self._py_func.__name__}.{tag}.nbc")
+
+
+def _sealed(payload: bytes) -> bytes:
+    """Put a checksum before compiled code. It covers the versions too, so that stale code fails it."""
+    versions = f"{SOURCE_STAMP} {numba.__version__}".encode()
+    return hashlib.sha256(versions + payload).digest() + payload

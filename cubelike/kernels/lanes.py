@@ -1,9 +1,13 @@
 """``Lanes``: sixteen float64 values that compiled code treats as one number.
 
 numba's own vectoriser gives up on most of our loops, so kernels say outright which values go side by
-side, usually one cell to a lane. Arithmetic, comparisons, ``abs``, ``min`` and ``max`` work as on floats,
-and plain numbers mix in. LLVM maps each operation to the vector instructions that the processor has.
-Loads and stores are not bounds-checked: pad arrays with `padded`.
+side. Each of the sixteen places is a *lane*, and usually holds one cell. Arithmetic, comparisons, ``abs``,
+``min`` and ``max`` work as on floats, and plain numbers mix in. A comparison gives a *mask*, with a truth
+value in each lane. LLVM maps each operation to the vector instructions that the processor has.
+
+A *tile* is an array of shape (rows, WIDTH), whose columns belong to the lanes. Loads and stores take only
+C-contiguous float64 arrays. They always move WIDTH values, so pad arrays with `padded`. Their bounds are
+checked only under ``NUMBA_BOUNDSCHECK=1``.
 """
 
 import math
@@ -15,10 +19,12 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.errors import TypingError
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
 WIDTH = 16
+"""The number of lanes. A module that needs a certain number asserts it."""
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -53,11 +59,22 @@ class _VectorModel(models.PrimitiveModel):
 
 _LANES, _MASK = _Vector(ir.DoubleType()), _Vector(ir.IntType(1))
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
-_KINDS = {
-    "v": (_Vector, types.Number),  # lanes, or a number copied to every lane
-    "m": (_Vector,),
-    "i": (types.Integer,),
-    "a": (types.Array,),
+
+
+def _is_float_array(given: Any) -> bool:
+    return isinstance(given, types.Array) and given.dtype == types.float64 and given.layout == "C"
+
+
+# The kinds of argument that an operation can take: a description, and a test of numba's type.
+_KINDS: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "v": (
+        "lanes or a number",
+        lambda given: given == _LANES or isinstance(given, types.Integer | types.Float),
+    ),
+    "m": ("a mask", lambda given: given == _MASK),
+    "i": ("an integer", lambda given: isinstance(given, types.Integer)),
+    "r": ("a C-contiguous float64 array", _is_float_array),
+    "w": ("a writable C-contiguous float64 array", lambda given: _is_float_array(given) and given.mutable),
 }
 
 
@@ -66,28 +83,48 @@ def _spread(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
 
 
-def _define(kinds: str, result: Any, emit: Callable[..., Any], extends: Any = None) -> Any:
-    """Give compiled code a new function, or teach ``extends`` about lanes. ``emit`` writes its LLVM code."""
+def _address(context: Any, builder: Any, array: Any, offset: Any) -> Any:
+    """Point to WIDTH elements of an array, from an offset into its flattened form."""
+    if context.enable_boundscheck:
+        before = builder.icmp_signed("<", offset, offset.type(0))
+        beyond = builder.icmp_signed(">", builder.add(offset, offset.type(WIDTH)), array.nitems)
+        with cgutils.if_unlikely(builder, builder.or_(before, beyond)):
+            context.call_conv.return_user_exc(builder, IndexError, ("lanes are out of bounds",))
+    return builder.bitcast(builder.gep(array.data, [offset]), _LANES.layout.as_pointer())
+
+
+def _define(kinds: str, result: Any, emit: Callable[..., Any], extends: Any = None, stride: int = 0) -> Any:
+    """Give compiled code a new function, or teach the function ``extends`` about lanes.
+
+    ``kinds`` has a letter of `_KINDS` for each argument, and ``emit`` writes the LLVM code. With a
+    ``stride``, the first two arguments are an array and an index, and ``emit`` receives their address.
+    """
 
     def compiled_only(*arguments: Any) -> Any:
         raise TypeError("lanes exist only in compiled code")
 
     def infer(*given: Any) -> Any:
-        fits = all(isinstance(each, _KINDS[kind]) for kind, each in zip(kinds, given, strict=True))
-        contiguous = all(each.layout == "C" for each in given if isinstance(each, types.Array))
-        ours = extends is None or any(isinstance(each, _Vector) for each in given)
-        return result if fits and contiguous and ours else None
+        if extends is not None and not any(isinstance(each, _Vector) for each in given):
+            return None  # this is numba's own operation, on plain numbers
+        for kind, each in zip(kinds, given, strict=True):
+            wanted, fits = _KINDS[kind]
+            if not fits(each):
+                raise TypingError(f"an operation on lanes needs {wanted}, not {each}")
+        return result
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values = []
         for kind, given, value in zip(kinds, signature.args, arguments, strict=True):
-            if kind == "a":
-                value = context.make_array(given)(context, builder, value).data
+            if kind in "rw":
+                value = context.make_array(given)(context, builder, value)
             elif kind == "i":
                 value = context.cast(builder, value, given, types.int64)
             elif isinstance(given, types.Number):
                 value = _spread(builder, context.cast(builder, value, given, types.float64))
             values.append(value)
+        if stride:
+            array, index = values[:2]
+            values[:2] = [_address(context, builder, array, builder.mul(index, index.type(stride)))]
         emitted = emit(builder, *values)
         return context.get_dummy_value() if result is types.none else emitted
 
@@ -128,25 +165,12 @@ def _on_bits(name: str) -> Any:
     return _define("vi", _LANES, emit)
 
 
-def _address(builder: Any, data: Any, index: Any, stride: int) -> Any:
-    return builder.bitcast(
-        builder.gep(data, [builder.mul(index, index.type(stride))]), _LANES.layout.as_pointer()
-    )
+def _load(builder: Any, address: Any) -> Any:
+    return builder.load(address, align=8)
 
 
-def _loader(stride: int) -> Any:
-    return _define(
-        "ai",
-        _LANES,
-        lambda builder, data, index: builder.load(_address(builder, data, index, stride), align=8),
-    )
-
-
-def _storer(stride: int) -> Any:
-    def emit(builder: Any, data: Any, index: Any, value: Any) -> None:
-        builder.store(value, _address(builder, data, index, stride), align=8)
-
-    return _define("aiv", types.none, emit)
+def _store(builder: Any, address: Any, value: Any) -> None:
+    builder.store(value, address, align=8)
 
 
 def _any(builder: Any, mask: Any) -> Any:
@@ -169,7 +193,7 @@ _define("v", _LANES, _call("fabs"), abs)
 _define("vv", _LANES, _pick("<"), min)  # with a NaN, min and max give their second argument
 _define("vv", _LANES, _pick(">"), max)
 
-spread = _define("v", _LANES, lambda builder, value: value)
+spread = _define("v", _LANES, lambda builder, value: value)  # copies a number to every lane
 sqrt = _define("v", _LANES, _call("sqrt"))
 fma = _define("vvv", _LANES, _call("fmuladd"))  # a * b + c
 where = _define("mvv", _LANES, _instruction("select"))
@@ -186,7 +210,6 @@ smallest = _define("v", types.float64, _call("vector.reduce.fmin", ir.DoubleType
 keep_bits, set_bits = _on_bits("and_"), _on_bits("or_")
 shift_left, shift_right = _on_bits("shl"), _on_bits("lshr")
 
-# Consecutive elements of a C-contiguous float64 array: from an offset into its flattened form, or a row
-# of a *tile*, an array of shape (rows, WIDTH).
-load, store = _loader(1), _storer(1)
-row, set_row = _loader(WIDTH), _storer(WIDTH)
+# Consecutive elements of an array: from an offset into its flattened form, or a row of a tile.
+load, row = (_define("ri", _LANES, _load, stride=stride) for stride in (1, WIDTH))
+store, set_row = (_define("wiv", types.none, _store, stride=stride) for stride in (1, WIDTH))

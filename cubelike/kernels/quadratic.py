@@ -30,6 +30,7 @@ from cubelike.kernels.panels import IS_CURVE, PANEL, START, STOP, bounds, piece_
 # A panel's row of moments: Σ w T_|m| from m = 1 − ORDER up, then Σ w y T_m, then Σ w y².
 ZEROTH, LINEAR, CONSTANT = ORDER - 1, 5 * WIDTH, 7 * WIDTH
 MOMENTS = CONSTANT + 1
+assert WIDTH <= ORDER <= 2 * WIDTH and ZEROTH + 2 * ORDER <= LINEAR  # a series is read in two loads
 
 
 @inline

@@ -9,14 +9,15 @@ from cubelike.kernels.binomial import log_factorials
 from cubelike.kernels.jit import inline, kernel
 from cubelike.kernels.lanes import Flags, Floats, Integers
 
-_RARE = 1e-6  # long runs this rare are counted as if two never came together; the error is no larger
+# Runs so long that they are this rare are counted as if no sequence held two, which is right to this order.
+_RARE = 1e-6
 _BIG = 2.0**400
 _log_factorials = lru_cache(8)(log_factorials)
 
 
 @kernel
 def find_runs(above: Flags, runs: Integers, longest: Integers) -> None:
-    """The number of runs, and the longest, in each row of signs."""
+    """Write the number of runs, and the length of the longest, for each row of signs."""
     for cell in range(len(above)):
         count = best = length = 1
         for i in range(1, above.shape[1]):
@@ -28,11 +29,16 @@ def find_runs(above: Flags, runs: Integers, longest: Integers) -> None:
 
 @kernel
 def sweep_runs(order: Integers, lengths: Integers, runs: Integers, longest: Integers) -> None:
-    """The same after each of the first N − 1 signs in ``order`` has turned from above to below."""
+    """Do as `find_runs` for each gap between the sorted residuals, which the offset may lie in.
+
+    ``order`` lists the supernovae by residual. As the offset rises they turn negative in that order, and
+    runs of negative signs only ever merge, which is easy to follow. A second sweep, backwards, follows the
+    runs of positive signs. ``lengths`` is room for N + 2 numbers.
+    """
     count = order.shape[1]
     for cell in range(len(order)):
-        for forwards in (True, False):  # runs below only ever merge; backwards, so do runs above
-            lengths[:] = 0  # of each turned run, at its two ends, with a blank at each end of the row
+        for forwards in (True, False):
+            lengths[:] = 0  # a run's length is kept at its two ends; the first and last places stay 0
             changes = best = 0
             for step in range(count - 1):
                 gap = step if forwards else count - 2 - step
@@ -76,7 +82,10 @@ def _log_with_longest(count: int, length: int) -> Floats:
     rare = np.arange(count // 2 + 1)
 
     def log_runs(at_least: bool) -> Floats:
-        """Such runs in all the sequences: each fills one of the gaps that the other sign leaves."""
+        """ln of the number of runs of exactly that length, or at least that, in all sequences together.
+
+        Each such run fills one of the gaps that the other sign leaves.
+        """
         return np.logaddexp(
             *(
                 np.log(other + 1)
@@ -85,6 +94,7 @@ def _log_with_longest(count: int, length: int) -> Floats:
             )
         )
 
+    # Where such runs are rare, their number is the number of sequences. Elsewhere, count the sequences.
     result = log_runs(False)
     everything = _log_splits(count, count + 1 + 0 * rare, rare + 1)
     if (common := np.flatnonzero(log_runs(True) - everything > math.log(_RARE))).size:
@@ -113,8 +123,9 @@ def _sum(a: float, a_scale: float, b: float, b_scale: float) -> tuple[float, flo
 def _log_at_most(count: int, limit: int, work: Floats, out: Floats) -> None:
     """ln of the number of sequences with no run over ``limit``, by the count of the rarer sign.
 
-    ``now[k]`` is the number of ways to split k into ``parts`` runs. It is symmetric in k, and only its
-    rising half is summed, where the running sum loses no precision.
+    ``now[k]`` is the number of ways to split k like signs into ``parts`` runs, and ``before[k]`` into one
+    fewer; the first is a running sum of the second. It rises and falls symmetrically in k. Only the rising
+    half is summed, since the subtractions in the falling half would lose all precision.
     """
     before, now, totals = work[0], work[1], work[2]
     now[0, 0] = 1
@@ -134,7 +145,8 @@ def _log_at_most(count: int, limit: int, work: Floats, out: Floats) -> None:
             now[k, 0], now[k, 1] = value, scale
         for k in range(parts - 1, len(out)):
             value, scale = totals[k, 0], totals[k, 1]
-            for term in range(4):  # the signs have as many runs (either may start), or one has one fewer
+            # The two signs have as many runs, and either may come first; or one sign has a run fewer.
+            for term in range(4):
                 one, other = before if term == 2 else now, before if term == 3 else now
                 product = one[k, 0] * other[count - k, 0]
                 if product != 0:

@@ -1,77 +1,86 @@
-"""Sign counts at a fixed offset."""
+"""The likelihood of the counts of positive residuals, at a fixed offset.
+
+Smooth cells are taken in blocks with similar curves. Bounds on the residuals give most signs for the whole
+block, and only the remaining, *undecided* supernovae are compared with each curve.
+"""
 
 import numpy as np
 
 from cubelike.kernels.chebyshev import ORDER, tile_at
 from cubelike.kernels.counts import CountLaw, log_law
 from cubelike.kernels.distances import Curves
-from cubelike.kernels.envelope import Ballot, bound_residuals, gather, scatter, similar_together
+from cubelike.kernels.envelope import Observed, bound_residuals, gather, scatter, similar_together
 from cubelike.kernels.jit import kernel
 from cubelike.kernels.lanes import WIDTH, Floats, Integers, aligned, padded, row, set_row, spread, where
 
-_BLOCK = 128
+_BLOCK = 128  # cells
+assert _BLOCK % WIDTH == 0
 
 
-def fixed_offset(curves: Curves, voters: Ballot, law: CountLaw, out: Floats) -> None:
+def fixed_offset(curves: Curves, observed: Observed, law: CountLaw, out: Floats) -> None:
     """Write ln P of the counts of positive residuals, for each possible cell."""
-    count, rows = len(voters.bin), padded(len(law.half))
-    cells = similar_together(curves, voters.axes[:2], _BLOCK)
+    count, rows = len(observed.bin), padded(len(law.half))
+    cells = similar_together(curves, observed.axes[:2], _BLOCK)
     tiles = aligned(_BLOCK // WIDTH + 3, ORDER, WIDTH)
-    lists, unsettled = aligned(3, count + WIDTH), np.zeros(count + WIDTH, np.int64)
+    lists, undecided = aligned(3, count + WIDTH), np.zeros(count + WIDTH, np.int64)
     lists[2] = 0
-    _smooth(curves.series, cells, voters, law, tiles, aligned(4, rows, WIDTH), lists, unsettled, out)
+    _smooth(curves.series, cells, observed, law, tiles, aligned(4, rows, WIDTH), lists, undecided, out)
     for cells, values in curves.rough_blocks():
-        _rough(values, cells, voters, law, aligned(3, rows, WIDTH), out)
+        _rough(values, cells, observed, law, aligned(3, rows, WIDTH), out)
 
 
 @kernel
 def _smooth(
     series: Floats,
     cells: Integers,
-    voters: Ballot,
+    observed: Observed,
     law: CountLaw,
     tiles: Floats,
     work: Floats,
     lists: Floats,
-    unsettled: Integers,
+    undecided: Integers,
     out: Floats,
 ) -> None:
     low, high, t = lists[0], lists[1], lists[2]
-    counts, settled = work[2], work[3]
+    counts, decided = work[2], work[3]
     for first in range(0, len(cells), _BLOCK):
         block = cells[first : first + _BLOCK]
         groups = gather(series, block, tiles)
-        bound_residuals(tiles[:groups], voters, tiles[-3:], low, high)
+        bound_residuals(tiles[:groups], observed, tiles[-3:], low, high)
         count = stop = 0
         for j in range(len(law.half)):
             start, stop, above = stop, stop + int(2 * law.half[j]), 0
             for i in range(start, stop):
-                unsettled[count] = i
+                undecided[count] = i
                 above += low[i] > 0
                 count += (low[i] <= 0) & (high[i] > 0)
-            set_row(settled, j, spread(above))
+            set_row(decided, j, spread(above))
+        # Now `decided` counts the residuals that are positive for every curve of the block.
         for i in range(count):
-            t[i] = voters.t[unsettled[i]]
+            t[i] = observed.t[undecided[i]]
         for group in range(groups):
             for j in range(len(law.half)):
-                set_row(counts, j, row(settled, j))
+                set_row(counts, j, row(decided, j))
             for at in range(0, count, 4):
                 for step, model in enumerate(tile_at(tiles[group], t, at)):
                     if at + step < count:
-                        i = unsettled[at + step]
-                        j = voters.bin[i]
-                        set_row(counts, j, row(counts, j) + where(model < voters.y[i], 1.0, 0.0))
+                        i = undecided[at + step]
+                        j = observed.bin[i]
+                        set_row(counts, j, row(counts, j) + where(model < observed.y[i], 1.0, 0.0))
             scatter(log_law(law, counts, work) + law.constant, block[group * WIDTH :], out)
 
 
 @kernel
-def _rough(values: Floats, cells: Integers, voters: Ballot, law: CountLaw, work: Floats, out: Floats) -> None:
+def _rough(
+    values: Floats, cells: Integers, observed: Observed, law: CountLaw, work: Floats, out: Floats
+) -> None:
+    """Count the signs of cells whose curves are given at every supernova, one cell to a lane."""
     for first in range(0, len(cells), WIDTH):
         for each in range(WIDTH):
             model, stop = values[min(first + each, len(cells) - 1)], 0
             for j in range(len(law.half)):
                 start, stop, above = stop, stop + int(2 * law.half[j]), 0
                 for i in range(np.uint64(start), np.uint64(stop)):
-                    above += model[i] < voters.y[i]
+                    above += model[i] < observed.y[i]
                 work[2, j, each] = above
         scatter(log_law(law, work[2], work) + law.constant, cells[first:], out)

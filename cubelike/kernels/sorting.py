@@ -1,4 +1,7 @@
-"""Sorting each lane of a tile, with Batcher's bitonic network."""
+"""Sorting each lane of a tile, with Batcher's bitonic network.
+
+A network compares the same pairs of rows whatever their values, so all lanes are sorted at once.
+"""
 
 from cubelike.kernels.jit import inline, routine
 from cubelike.kernels.lanes import Floats, Lanes, row, set_row
@@ -18,7 +21,11 @@ def _exchange(tile: Floats, i: int, j: int) -> None:
 
 @inline
 def _two_steps(tile: Floats, i: int, j: int, k: int, m: int, mirrored: bool) -> None:
-    """Two steps of a merge on four rows, with one trip to memory. Rows past the end count as infinite."""
+    """Do two steps of a merge on four rows, reading and writing each row once.
+
+    The first step of a merge is ``mirrored``: it pairs the first row with the last. Rows past the end of
+    the tile count as infinite, so they never move.
+    """
     if m >= len(tile):
         if k < len(tile):
             _exchange(tile, j if mirrored else i, k)

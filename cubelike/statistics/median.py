@@ -6,7 +6,7 @@ import numpy as np
 
 from cubelike.kernels.counts import CountLaw, binomial_law, normal_law
 from cubelike.kernels.distances import Curves
-from cubelike.kernels.envelope import ballot
+from cubelike.kernels.envelope import observations
 from cubelike.kernels.lanes import Floats, Integers
 from cubelike.kernels.offset import free_offset
 from cubelike.kernels.signs import fixed_offset
@@ -21,15 +21,15 @@ class _SignCounts:
     def __init__(self, design: Design, mu: Floats, law: CountLaw) -> None:
         observed = design.observed_by_voters(mu)
         self.redshifts, self.law = design.voter_redshifts, law
-        self.ballot = ballot(self.redshifts, observed, (2 * law.half).astype(np.int64))
+        self.observed = observations(self.redshifts, observed, (2 * law.half).astype(np.int64))
         self.core = np.quantile(observed, [0.05, 0.95, 0, 1]) if design.free_offset else None
         self.cost = 0.1 + len(observed) / 1e4 if self.core is None else 0.2 + len(observed) ** 0.75 / 120
 
     def __call__(self, curves: Curves, out: Floats) -> None:
         if self.core is None:
-            fixed_offset(curves.over(self.redshifts), self.ballot, self.law, out)
+            fixed_offset(curves.over(self.redshifts), self.observed, self.law, out)
         else:
-            free_offset(curves.over(self.redshifts), self.ballot, self.law, self.core, out)
+            free_offset(curves.over(self.redshifts), self.observed, self.law, self.core, out)
 
 
 def median(design: Design, mu: Floats) -> _SignCounts:

@@ -2,11 +2,12 @@
 
 import numba
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cubelike.kernels.elementary import exp, log
-from cubelike.kernels.lanes import WIDTH, row, set_row
+from cubelike.kernels.lanes import WIDTH, load, product, row, set_row, total, where
 from cubelike.kernels.sorting import sort_lanes
 
 
@@ -42,3 +43,49 @@ def test_sorting(rows, distinct):
     expected = np.sort(tile, axis=0)
     sort(tile)
     np.testing.assert_array_equal(tile, expected)
+
+
+def first_row_sum(values):
+    return total(row(values, 0))
+
+
+def test_sums_and_products_across_the_lanes():
+    values = np.linspace(1, 2, WIDTH)
+    across = numba.njit(lambda values: (total(row(values, 0)), product(row(values, 0))))
+    np.testing.assert_allclose(across(values), [values.sum(), values.prod()], rtol=1e-15)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [np.ones(WIDTH, np.int64), np.ones(WIDTH, np.float32), np.ones(2 * WIDTH)[::2]],
+    ids=["int", "single", "strided"],
+)
+def test_an_array_of_the_wrong_type_is_refused_when_compiling(values):
+    with pytest.raises(numba.TypingError, match="needs a C-contiguous float64 array"):
+        numba.njit(first_row_sum)(values)
+
+
+@pytest.mark.parametrize(
+    ("function", "wanted"),
+    [
+        (lambda values: set_row(values, 0, 1.0), "a writable"),
+        (lambda values: total(where(row(values, 0), 1.0, 0.0)), "a mask"),
+        (lambda values: total((row(values, 0) > 0.0) * 2.0), "lanes or a number"),
+    ],
+)
+def test_other_wrong_types_are_refused(function, wanted):
+    read_only = np.ones(WIDTH)
+    read_only.flags.writeable = False
+    with pytest.raises(numba.TypingError, match=f"needs {wanted}"):
+        numba.njit(function)(read_only)
+
+
+def test_checked_loads_and_stores(monkeypatch):
+    monkeypatch.setattr(numba.config, "BOUNDSCHECK", 1)
+    copy = numba.njit(lambda values, source, target: set_row(values, target, load(values, source)))
+    values = np.arange(2.0 * WIDTH)
+    copy(values, WIDTH, 0)
+    assert values[0] == WIDTH
+    for source, target in (WIDTH + 1, 0), (-1, 0), (0, 2), (0, -1):
+        with pytest.raises(IndexError, match="out of bounds"):
+            copy(values, source, target)

@@ -2,5 +2,5 @@
 
 __version__ = "0.1.0"
 
-FORMAT_VERSION = 1
-"""Layout of a saved product. A change needs a migration, so that older products still open."""
+FORMAT_VERSION = 2
+"""The format of a saved product, as docs/format.md describes it. Every earlier version must still open."""

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,7 +13,8 @@ from typing import Annotated, Any
 
 import typer
 
-from cubelike.storage.atomic import writable
+from cubelike.storage.atomic import real_path
+from cubelike.storage.kinds import Kind, replaceable
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 
@@ -63,12 +65,20 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None] = ()) -> None:
-    """Refuse, before any work is done, an output that cannot be written or would replace something."""
-    read = [file for path in inputs if path and (file := Path(path).expanduser()).is_file()]
-    targets = [writable(path) for path in outputs if path]
-    for target in targets:
-        if target.exists() and any(map(target.samefile, read)):
+def check_outputs(
+    outputs: Iterable[tuple[Path | None, Kind]], inputs: Iterable[str | Path | None] = ()
+) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace a file of another kind.
+
+    ``outputs`` pairs each path, or None, with the kind of file that the command writes there.
+    """
+    read = [file for path in inputs if path and os.path.isfile(file := real_path(path))]  # noqa: PTH113
+    targets: set[Path] = set()
+    for path, kind in outputs:
+        if path is None:
+            continue
+        if (target := real_path(path)).exists() and any(map(target.samefile, read)):
             raise ValueError(f"{target} is an input of this command; write the result to another file")
-        if targets.count(target) > 1:
+        if target in targets:
             raise ValueError(f"two outputs are aimed at {target}; give each a file of its own")
+        targets.add(replaceable(path, kind))

@@ -47,7 +47,7 @@ class Law(NamedTuple):
     """One of the two likelihoods, for given errors. Arrays over the supernovae are padded with zeros."""
 
     is_mixture: bool
-    count: int
+    size: int  # the number of supernovae
     rule: Rule
     first_guess: int  # the node at which well-behaved data peak
     weight: Floats  # 1/(ν σ²) for Student-t; for the mixture, by how much G's precision exceeds B's
@@ -140,8 +140,8 @@ def describe_cell(law: Law, residual: Floats, z: Floats) -> Cell:
         low, high = centre - reach, centre + reach
         return Cell(residual, z, min(max(mean, low), high), low, high, centre, peak, precision)
     # Far from all the residuals, L falls as δ^−N. At this distance, 10⁻⁶ of its integral is left.
-    narrowest = math.sqrt(law.rule.nodes[0] * law.count / total(weights))
-    reach = 2 * (largest(highest) - smallest(lowest) + narrowest) * math.exp(14 / (law.count - 1))
+    narrowest = math.sqrt(law.rule.nodes[0] * law.size / total(weights))
+    reach = 2 * (largest(highest) - smallest(lowest) + narrowest) * math.exp(14 / (law.size - 1))
     return Cell(residual, z, mean, smallest(lowest) - reach, largest(highest) + reach, 0.0, 0.0, 0.0)
 
 
@@ -187,11 +187,11 @@ def local_curvature(law: Law, cell: Cell, found: Sum) -> float:
     for at in range(0, len(cell.z), WIDTH):
         z, weight = load(cell.z, at), load(law.weight, at)
         # A supernova that is bad throughout the range leaves no narrow peak in it.
-        each = where(z > 1e-7 / law.count, weight, 0.0) if law.is_mixture else weight / (z + found.mean_node)
+        each = where(z > 1e-7 / law.size, weight, 0.0) if law.is_mixture else weight / (z + found.mean_node)
         sums, sharpest = sums + each, max(sharpest, each)
     if law.is_mixture:
         return total(sums) + cell.bad_precision
-    return _student_t_curvature(law.rule, law.count, total(sums), largest(sharpest))
+    return _student_t_curvature(law.rule, law.size, total(sums), largest(sharpest))
 
 
 @routine

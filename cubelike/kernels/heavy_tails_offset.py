@@ -103,7 +103,7 @@ def _plan(law: Law, cell: Cell, origin: float, step: float, gap: Floats) -> None
         gap[_LIMIT], gap[_NEXT] = near_value + x * (slope + length - x) + 0.6, near + direction * x
     else:
         # The first stride is about one error bar, beyond which the limit is low enough for a good fit.
-        stride = max(np.floor(0.65 * math.sqrt(law.count)) + 3, abs(near))
+        stride = max(np.floor(0.65 * math.sqrt(law.size)) + 3, abs(near))
         gap[_LIMIT], gap[_NEXT] = np.inf, near + direction * min(stride, np.floor(length))
         if near != 0:
             ends = origin + step * near, origin + step * far

@@ -13,9 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import caching, config, serialize
+from numba.core import caching, serialize
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
+
+config: Any = numba.core.config  # whose settings are made at run time
 
 # Serial and without the GIL, since dask supplies the parallelism. No fast math: NaN and infinity keep
 # their meaning, and a cell's value does not depend on its neighbours. Callers allocate every array, so
@@ -30,7 +32,7 @@ SOURCE_STAMP = hashlib.sha256(_SOURCES).hexdigest()[:8]
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls, and keep the result on disk where a folder is writable."""
-    compiled = _Function(function, targetoptions=_OPTIONS)
+    compiled: Any = _Function(function, targetoptions=_OPTIONS)
     with suppress(RuntimeError):  # numba found no such folder
         compiled._cache = _Cache(function)
     return compiled
@@ -71,10 +73,12 @@ class _Cache(caching.FunctionCache):
     """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        # numba would first import all that compiling needs, which takes a fifth as long as a small fit.
         with suppress(OSError):
             stored = self._file(signature, context.codegen()).read_bytes()
             if stored == _sealed(payload := stored[hashlib.sha256().digest_size :]):
+                # numba always starts its runtime and compiler here, which adds a tenth to a small fit.
+                if b"NRT_" in payload:
+                    context.refresh()
                 return self._impl.rebuild(context, pickle.loads(payload))
         return None
 

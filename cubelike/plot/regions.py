@@ -15,10 +15,12 @@ from cubelike.plot.style import add_legend, label_axes, legend_entries, look_of,
 from cubelike.reduce.contours import contours as find_contours
 from cubelike.reduce.posterior import marginal
 from cubelike.reduce.summary import summary_marginal
+from cubelike.scheduling import locally_if_unreachable
 
 SHADE = 0.2  # opacity of one region; nested ones add up
 
 
+@locally_if_unreachable
 def contours(
     post: xr.DataArray | xr.Dataset,
     x: str,

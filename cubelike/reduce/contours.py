@@ -9,8 +9,10 @@ import xarray as xr
 from cubelike.reduce import layout
 from cubelike.reduce.curve import densest
 from cubelike.reduce.posterior import marginal
+from cubelike.scheduling import locally_if_unreachable
 
 
+@locally_if_unreachable
 def contours(
     post: xr.DataArray, x: str, y: str, *, levels: float | Sequence[float] = (0.683, 0.954, 0.997)
 ) -> xr.Dataset:

@@ -8,6 +8,7 @@ import xarray as xr
 from cubelike.cube.parameters import DECIMALS
 from cubelike.reduce import layout
 from cubelike.reduce.curve import interpolate, roughness
+from cubelike.scheduling import locally_if_unreachable
 
 _MAX_NODES = 4096
 _NEGLIGIBLE = 1e-14  # of the peak density
@@ -19,6 +20,7 @@ def parents(array: xr.DataArray, name: str) -> tuple[str, ...]:
     return tuple(str(dim) for dim in array[name].dims)
 
 
+@locally_if_unreachable
 def change_variables(density: xr.DataArray, keep: Sequence[str]) -> xr.DataArray:
     """Turn a density over the parents of `keep` into one over `keep` itself."""
     name = next((name for name in keep if name not in density.dims), None)

@@ -12,11 +12,13 @@ from cubelike.reduce.derived import change_variables, parents
 from cubelike.reduce.layout import Floats
 from cubelike.reduce.marginals import Marginals, gather
 from cubelike.reduce.posterior import source_of
+from cubelike.scheduling import locally_if_unreachable
 
 BOUNDS = ["lower", "median", "upper"]
 METHODS = ("equal_tailed", "hpd")
 
 
+@locally_if_unreachable
 def interval(
     post: xr.DataArray, name: str, *, level: float = 0.683, method: str = "equal_tailed"
 ) -> xr.DataArray:

@@ -11,11 +11,13 @@ from cubelike.reduce import layout
 from cubelike.reduce.derived import parents
 from cubelike.reduce.layout import Floats
 from cubelike.reduce.stream import as_weight
+from cubelike.scheduling import locally_if_unreachable
 
 MAX_DRAWS = 10**8
 _WHOLE_UP_TO = 2**24  # values of a posterior that are drawn from as a single chunk
 
 
+@locally_if_unreachable
 def to_samples(post: xr.DataArray, n: int, *, seed: int | None = None) -> xr.Dataset:
     """Draw independent, equally weighted samples from a posterior.
 

@@ -18,6 +18,7 @@ from dask.highlevelgraph import HighLevelGraph
 
 from cubelike.reduce.layout import Floats, cell_widths
 from cubelike.reduce.plateau import Plateau, highest, merge_plateaus
+from cubelike.scheduling import locally_if_unreachable
 
 View = tuple[int, ...]
 """A marginal, as a number for each axis: 0 integrates it out, 1 keeps it, n sums its cells n at a time."""
@@ -106,6 +107,7 @@ def sweep(
     )
 
 
+@locally_if_unreachable
 def computed(sums: Sums | Delayed) -> Sums:
     """Run a sweep, if it is lazy."""
     return sums.compute() if isinstance(sums, Delayed) else sums

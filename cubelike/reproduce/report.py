@@ -12,6 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cubelike.catalog.registry import read_toml
+from cubelike.storage.atomic import replacing
+from cubelike.storage.kinds import FIGURE, replaceable, text_kind
 
 
 @dataclass(frozen=True)
@@ -60,20 +62,32 @@ def beside_printed(computed: pd.DataFrame, paper: str, name: str) -> pd.DataFram
 
 
 def write_report(title: str, parts: Iterable[Table | Picture], folder: Path) -> str:
-    """Write each table as CSV, each figure as PNG, and ``report.md``; return the tables as text."""
-    sections, tables = [f"# {title}"], [f"# {title}"]
-    for part in parts:
-        folder.mkdir(parents=True, exist_ok=True)
-        sections.append(part.markdown())
-        if isinstance(part, Table):
-            part.values.to_csv(folder / f"{part.name}.csv", float_format="%.6g")
-            tables.append(sections[-1])
-        else:
-            figure = cast(Figure, part.axes.figure)
-            figure.savefig(folder / f"{part.name}.png", dpi=200)
-            plt.close(figure)
-    (folder / "report.md").write_text("\n\n".join(sections) + "\n", "utf-8")
-    return "\n\n".join(tables)
+    """Write each table as CSV, each figure as PNG, and ``report.md``; return the tables as text.
+
+    Nothing is written if the folder holds, under one of these names, a file that is not of an earlier report.
+    """
+    parts = list(parts)
+    tables = [part for part in parts if isinstance(part, Table)]
+    figures = {
+        f"{part.name}.png": cast(Figure, part.axes.figure) for part in parts if isinstance(part, Picture)
+    }
+    texts = {
+        f"{part.name}.csv": part.values.to_csv(float_format="%.6g", lineterminator="\n") for part in tables
+    }
+    texts["report.md"] = "\n\n".join([f"# {title}", *(part.markdown() for part in parts)]) + "\n"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in texts.items():
+        replaceable(folder / name, text_kind("part of this report", text.partition("\n")[0]))
+    for name in figures:
+        replaceable(folder / name, FIGURE)
+    for name, text in texts.items():
+        with replacing(folder / name) as temporary:
+            temporary.write_text(text, "utf-8")
+    for name, figure in figures.items():
+        with replacing(folder / name) as temporary:
+            figure.savefig(temporary, format="png", dpi=200)
+        plt.close(figure)
+    return "\n\n".join([f"# {title}", *(part.markdown() for part in tables)])
 
 
 def _cell(value: str | float) -> str:

@@ -1,1 +1,1 @@
-"""netCDF products: atomic, resumable saving and lazy opening."""
+"""netCDF products: atomic, resumable saving, and lazy opening that checks what it reads."""

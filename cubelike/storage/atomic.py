@@ -1,23 +1,30 @@
 """Replace a file in one step, so that its path holds the old contents or all of the new."""
 
+import errno
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-
-import filelock
 
 PathLike = str | os.PathLike[str]
 
-LOCK_PATIENCE = 10.0
-"""Seconds to wait for another writer: enough for a small save to end, too few to look like a hang."""
+
+def real_path(path: PathLike) -> Path:
+    """Expand ``~`` and follow links. Path's own methods raise RuntimeError at a loop or an unknown user."""
+    found = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
+    try:
+        found.stat()
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise OSError(f"{path} is a link that leads back to itself; remove it") from None
+    return found
 
 
 def writable(path: PathLike) -> Path:
     """Return the file that `path` leads to, or say why nothing can be written there."""
-    target = Path(path).expanduser().resolve()
+    target = real_path(path)
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}; create it first")
     if target.exists() and not target.is_file():
@@ -33,13 +40,27 @@ def beside(target: Path, suffix: str) -> Path:
     return target.with_name(target.name + suffix)
 
 
+def write_failure(target: Path, error: BaseException) -> OSError:
+    """Explain a failed write. netCDF does not say why one failed, and the system does not say which."""
+    return OSError(
+        f"could not write {target} ({error}); the disk or a quota may be full. Any earlier file there is "
+        "intact. Free some space and run again, which keeps the finished parts"
+    )
+
+
 def commit(finished: Path, target: Path) -> None:
     """Put a finished file in the place of `target`, whose permissions it takes."""
     with finished.open("r+b") as file:
         os.fsync(file.fileno())  # or a power cut could keep the new name and lose the contents
-    if target.exists():
+    with suppress(OSError):  # there may be no earlier file, and some file systems have no permissions
         shutil.copymode(target, finished)
-    finished.replace(target)
+    try:
+        finished.replace(target)
+    except PermissionError as error:
+        raise PermissionError(
+            f"cannot replace {target} ({error.strerror}); if another program has it open, close it there "
+            "and run again"
+        ) from None
 
 
 @contextmanager
@@ -48,22 +69,10 @@ def replacing(path: PathLike) -> Iterator[Path]:
     target = writable(path)
     temporary = beside(target, f".{uuid.uuid4().hex[:8]}.partial")
     try:
-        yield temporary
+        try:
+            yield temporary
+        except OSError as error:
+            raise write_failure(target, error) from error
         commit(temporary, target)
     finally:
         temporary.unlink(missing_ok=True)
-
-
-@contextmanager
-def sole_writer(target: Path) -> Iterator[None]:
-    """Keep other threads and processes from writing `target`. The lock dies with its process."""
-    lock_file = beside(target, ".lock")
-    try:
-        held = filelock.FileLock(lock_file).acquire(timeout=LOCK_PATIENCE)
-    except filelock.Timeout:
-        raise OSError(f"another run is writing {target}; wait for it, or choose another path") from None
-    with held:
-        try:
-            yield
-        finally:
-            lock_file.unlink(missing_ok=True)  # while held: filelock retries when it wins an unlinked file

@@ -35,11 +35,11 @@ def compute_blocks(arrays: Sequence[da.Array], keys: list[Key], receive: Receive
         _on_cluster(client, graph, keys, receive)
         return
     get = get_scheduler(collections=arrays)
-    if get is None or get is dask.multiprocessing.get:  # whose tasks could not call back
+    if get is None or get is dask.multiprocessing.get:  # a task in another process could not call `receive`
         get = dask.threaded.get
     name = f"receive-{uuid.uuid4().hex}"
-    receipts = {(name, number): (partial(receive, key), key) for number, key in enumerate(keys)}
-    get(graph | receipts, list(receipts))
+    deliveries = {(name, number): (partial(receive, key), key) for number, key in enumerate(keys)}
+    get(graph | deliveries, list(deliveries))
 
 
 def _on_cluster(client: Any, graph: dict[Key, Any], keys: list[Key], receive: Receiver) -> None:
@@ -88,6 +88,7 @@ class _Feeder:
         self._release([key])
 
     def _take(self, keys: list[Key]) -> dict[Key, Any]:
+        """Remove from the unsent graph these blocks' tasks, and all the unsent tasks that they need."""
         piece, stack = {}, list(keys)
         while stack:
             if (key := stack.pop()) in self.unsent:

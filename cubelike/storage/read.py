@@ -1,16 +1,15 @@
 """Open a saved product, lazily."""
 
 from collections.abc import Container, Hashable
-from pathlib import Path
 
 import dask.array as da
 import numpy as np
 import xarray as xr
 from dask.base import tokenize
 
-from cubelike.storage import layout
-from cubelike.storage.atomic import PathLike
-from cubelike.storage.layout import ProductError
+from cubelike.storage import checksums, encoding
+from cubelike.storage.atomic import PathLike, real_path
+from cubelike.storage.netcdf import ProductError, as_dataset
 from cubelike.storage.source import Source, StoredArray
 from cubelike.storage.tiles import BLOCK_CELLS, block_shape
 
@@ -19,14 +18,14 @@ def open_cube(path: PathLike) -> xr.DataArray | xr.Dataset:
     """Open a file that `save` wrote, as the DataArray or Dataset that was saved.
 
     A DataArray is backed by dask, and so is each variable of a Dataset that is large or was lazy when
-    saved. The result keeps its values if the file is replaced later, and can be reduced on a cluster
-    whose workers cannot see the file. ``.close()``, or a ``with`` block, releases the file.
+    saved. The result keeps its values if the file is replaced later. ``.close()``, or a ``with`` block,
+    releases the file.
 
     Raises
     ------
     OSError
-        If the file is missing. If it is truncated, foreign or of a newer format, the error is also a
-        ValueError.
+        If the file is missing. If it is damaged, foreign or of a newer format, the error is also a
+        ValueError. Damage to the values of a lazy variable is found when they are read.
 
     Examples
     --------
@@ -37,10 +36,12 @@ def open_cube(path: PathLike) -> xr.DataArray | xr.Dataset:
     ...         array.chunks, float(array.sum())
     (((2,),), 3.0)
     """
-    file = Path(path).expanduser().resolve()
+    file = real_path(path)
     if not file.is_file():
         raise FileNotFoundError(f"there is no file {path}; give a product that cubelike saved")
     source = Source(file)
+    if checksums.seal_is_broken(file):
+        raise source.damaged("its first bytes do not match their checksum")
     try:
         result = _read(source)
     except BaseException:
@@ -53,9 +54,9 @@ def open_cube(path: PathLike) -> xr.DataArray | xr.Dataset:
 def _read(source: Source) -> xr.DataArray | xr.Dataset:
     try:
         with source.opened() as file:
-            store = xr.backends.NetCDF4DataStore(file, lock=False)
-            dataset = xr.open_dataset(store, decode_timedelta=False, cache=False)
-            kind = layout.product_type(dataset, source.path)
+            kind = encoding.product_type(file, source.path)
+            source.checksums = checksums.read(file)
+            dataset = as_dataset(file)
             _detach(dataset, source, always_lazy=dataset.data_vars if kind == "DataArray" else ())
     except OSError as error:
         if error.errno is None or error.errno > 0:  # ours or the system's; netCDF's numbers are negative
@@ -64,7 +65,9 @@ def _read(source: Source) -> xr.DataArray | xr.Dataset:
             f"{source.path} is truncated, damaged or not a netCDF file ({error.strerror}); "
             "give a product that cubelike saved, or copy or compute it again"
         ) from None
-    return layout.decode(dataset, kind)
+    except (AttributeError, LookupError, ValueError) as error:  # netCDF4 raises these at garbled records
+        raise source.damaged(error) from None
+    return encoding.decode(dataset, kind)
 
 
 def _detach(dataset: xr.Dataset, source: Source, always_lazy: Container[Hashable]) -> None:
@@ -72,7 +75,7 @@ def _detach(dataset: xr.Dataset, source: Source, always_lazy: Container[Hashable
     chunks: dict[Hashable, int] = {}
     for name, variable in sorted(dataset.variables.items(), key=lambda item: -item[1].size):
         tile = variable.encoding.get("chunksizes")
-        lazy = name in always_lazy or tile or variable.size > BLOCK_CELLS
+        lazy = name in always_lazy or name in source.checksums or tile or variable.size > BLOCK_CELLS
         if not (lazy and _is_plain(variable)) or name in dataset.dims:
             variable.load()
             continue

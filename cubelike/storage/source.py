@@ -1,9 +1,10 @@
 """One version of one file, read by the threads of this process or by the workers of a cluster."""
 
 import threading
+import uuid
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,75 +12,130 @@ from typing import Any
 import numpy as np
 from dask.base import tokenize
 from numpy.typing import NDArray
-from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
-from cubelike.storage import relay
-from cubelike.storage.layout import ProductError
-from cubelike.storage.tiles import open_tiled
+from cubelike.scheduling import UnreachableFileError
+from cubelike.storage.atomic import beside, commit
+from cubelike.storage.checksums import Region, TileSums
+from cubelike.storage.netcdf import LOCK, ProductError, open_file
+
+_open_sources: "weakref.WeakSet[Source]" = weakref.WeakSet()
 
 
 class Source:
     """A file as it was when first opened.
 
-    It stays open, and so keeps its values when a save replaces the path. A pickled copy reads the path
-    if it finds the same version there, and otherwise asks the original.
+    It stays open, and so keeps its values when a save replaces the path. A pickled copy reads the path if
+    it finds the same version there.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.version = _version(path)
         self.token = tokenize(str(path), self.version)
-        self._served: bool | None = None  # on a copy, whether the original answers requests
+        self.checksums: dict[str, TileSums] = {}
+        self._is_copy = False
         self._file: Any = None
 
     @contextmanager
     def opened(self) -> Iterator[Any]:
         """Yield the `netCDF4.Dataset`, under the lock that its library needs."""
-        with NETCDF4_PYTHON_LOCK:
+        with LOCK:
             try:
                 if self._file is None:
-                    self._file = self._open()
-                    self._finalizer = weakref.finalize(self, _close_soon, self._file)
-                    self._finalizer.atexit = False
+                    self._open(self.path)
                 yield self._file
             except RuntimeError as error:
-                raise ProductError(f"{self.path} is damaged ({error}); copy or compute it again") from None
+                raise self.damaged(error) from None
 
-    def read(self, name: str, box: relay.Box) -> NDArray[Any]:
-        """Read a variable from `start` to `stop` along each axis."""
-        try:
-            with self.opened() as file:
-                return np.asarray(file[name][tuple(slice(*ends) for ends in box)])
-        except OSError:
-            if self._served is None or not relay.on_worker():
-                raise
-        if not self._served:
-            raise OSError(
-                f"a worker cannot see {self.path}, and only dask's default client can send it; compute "
-                "inside `with client.as_current():`, or put the file on a shared disk"
-            )
-        return relay.request(self.token, name, box, str(self.path))
+    def damaged(self, reason: object) -> ProductError:
+        """Make the error that refuses this file."""
+        return ProductError(
+            f"{self.path} is damaged, or was edited in place ({reason}); copy or compute it again"
+        )
+
+    def read(self, name: str, region: Region) -> NDArray[Any]:
+        """Read part of a variable, and check every tile that it touches."""
+        tiles = self.checksums.get(name)
+        whole = region if tiles is None else tiles.widened(region)
+        with self.opened() as file:
+            values = np.asarray(file[name][whole])
+        if tiles is None:
+            return values
+        if (tiles.compute(whole, values) != tiles.sums[tiles.boxes(whole)]).any():
+            raise self.damaged(f"values of {name} do not match their checksum")
+        if whole == region:
+            return values
+        pairs = zip(region, whole, strict=True)
+        return values[tuple(slice(a.start - b.start, a.stop - b.start) for a, b in pairs)].copy()
 
     def close(self) -> None:
         """Close the file. A later read opens it again, unless it has changed."""
-        with NETCDF4_PYTHON_LOCK:
-            if self._file is not None:
-                self._finalizer.detach()
-                self._file.close()
-                self._file = None
+        with LOCK:
+            self._release()
 
-    def _open(self) -> Any:
-        if _version(self.path) == self.version:
-            file = open_tiled(self.path, "r")
-            if _version(self.path) == self.version:
-                return file
-            file.close()
+    def _open(self, path: Path) -> None:
+        """Open the file at its own path, or at the one that `replace_product` has moved it to."""
+        self._require_same(path)
+        self._file = open_file(path, "r")
+        moved = None if path == self.path else path
+        self._finalizer = weakref.finalize(self, _close_soon, self._file, moved)
+        self._finalizer.atexit = moved is not None
+        _open_sources.add(self)
+        try:
+            self._require_same(path)
+        except OSError:
+            self._release()
+            raise
+
+    def _release(self) -> None:
+        if self._file is not None:
+            if (pending := self._finalizer.detach()) is not None:
+                _close(*pending[2])
+            self._file = None
+            _open_sources.discard(self)
+
+    def _require_same(self, path: Path) -> None:
+        with suppress(OSError):
+            if _version(path) == self.version:
+                return
+        if self._is_copy:
+            raise UnreachableFileError(
+                f"a worker does not find {self.path} as it was opened; put it on a shared disk, or compute "
+                'on this machine with .compute(scheduler="threads")'
+            )
         raise ProductError(f"{self.path} has changed since it was opened; call open_cube again")
 
     def __getstate__(self) -> dict[str, Any]:
-        served = relay.serve(self.token, self.read) if self._served is None else self._served
-        kept = {name: getattr(self, name) for name in ("path", "version", "token")}
-        return kept | {"_served": served, "_file": None}
+        kept = {name: getattr(self, name) for name in ("path", "version", "token", "checksums")}
+        return kept | {"_is_copy": True, "_file": None}
+
+
+def replace_product(finished: Path, target: Path) -> None:
+    """Commit a finished file, even if this process has opened the product that it replaces.
+
+    Windows replaces no open file. There the old product is moved aside, where those who opened it go on
+    reading it, and the last of them to close it deletes it.
+    """
+    try:
+        return commit(finished, target)
+    except PermissionError as error:
+        refusal = error
+    with LOCK:
+        version, place = _version(target), target
+        readers = [each for each in list(_open_sources) if (each.path, each.version) == (target, version)]
+        if not readers:
+            raise refusal
+        for reader in readers:
+            reader._release()
+        try:
+            place = target.rename(beside(target, f".{uuid.uuid4().hex[:8]}.old"))
+            commit(finished, target)
+        except BaseException as error:
+            place = place if place == target else place.rename(target)
+            raise refusal if isinstance(error, PermissionError) else error from None
+        finally:
+            for reader in readers:
+                reader._open(place)
 
 
 @dataclass(frozen=True)
@@ -96,14 +152,14 @@ class StoredArray:
         return len(self.shape)
 
     def __getitem__(self, index: tuple[Any, ...]) -> NDArray[Any]:
-        """Read the box around `index`, then index that as NumPy does; netCDF's rules differ."""
-        box, within = [], []
+        """Read the region around `index`, then index that as NumPy does; netCDF's rules differ."""
+        region, within = [], []
         for part, length in zip(index + (slice(None),) * self.ndim, self.shape, strict=False):
             cells = np.arange(*part.indices(length)) if isinstance(part, slice) else np.asarray(part) % length
             start, stop = (int(cells.min()), int(cells.max()) + 1) if cells.size else (0, 0)
-            box.append((start, stop))
+            region.append(slice(start, stop))
             within.append(slice(None, None, part.step) if isinstance(part, slice) else cells - start)
-        return self.source.read(self.name, box)[tuple(within)].astype(self.dtype, copy=False)
+        return self.source.read(self.name, tuple(region))[tuple(within)].astype(self.dtype, copy=False)
 
 
 def _version(path: Path) -> tuple[int, int, int]:
@@ -112,15 +168,22 @@ def _version(path: Path) -> tuple[int, int, int]:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def _close_soon(file: Any) -> None:
+def _close(file: Any, moved: Path | None) -> None:
+    file.close()
+    if moved is not None:
+        with suppress(OSError):  # another reader still has it open
+            moved.unlink()
+
+
+def _close_soon(file: Any, moved: Path | None) -> None:
     """Close a forgotten file. The garbage collector may call from a thread that holds the lock."""
 
     def close() -> None:
-        with NETCDF4_PYTHON_LOCK:
-            file.close()
+        with LOCK:
+            _close(file, moved)
 
-    if NETCDF4_PYTHON_LOCK.acquire(blocking=False):
-        NETCDF4_PYTHON_LOCK.release()
+    if LOCK.acquire(blocking=False):
+        LOCK.release()
         close()
     else:
         threading.Thread(target=close).start()

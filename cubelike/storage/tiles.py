@@ -2,40 +2,26 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from pathlib import Path
-from typing import Any, Literal
-
-import netCDF4
 
 TILE_CELLS = 2**15
 """256 kB of float64: small enough that a slice reads little, large enough to read at the disk's speed."""
 BLOCK_CELLS = 2**20
-_CACHE_BYTES = 2**21  # a block meets each tile once, so netCDF's usual 64 MB for a variable would lie idle
-# What else counts against a side, as the share of wasted disk that would be as bad:
-_STRADDLING = 0.03  # tiles that lie across two blocks are written twice
-_SHORTENING = 0.025  # each halving doubles the number of tiles
 
-
-def open_tiled(path: Path, mode: Literal["r", "r+"]) -> Any:
-    """Open a netCDF file for reading or writing bare values, block by block."""
-    file = netCDF4.Dataset(path, mode)
-    file.set_auto_maskandscale(False)
-    for variable in file.variables.values():
-        if isinstance(variable.chunking(), list):
-            variable.set_var_chunk_cache(size=_CACHE_BYTES)
-    return file
+# A tile's side is chosen to waste little disk. Two more costs count, each as if this share were wasted:
+_STRADDLING = 0.03  # a tile that lies across two blocks is written twice
+_SHORTENING = 0.025  # each halving of the side doubles the number of tiles
 
 
 def tile_shape(dims: tuple[Hashable, ...], chunks: tuple[tuple[int, ...], ...]) -> tuple[int, ...]:
     """Cut the blocks of a dask array into near-cubic tiles, so that a slice along any axis is quick."""
     tile = [
-        1 if dim == "statistic" else _shrunk(max(sizes), sizes)
+        1 if dim == "statistic" else _best_side(max(sizes), sizes)
         for dim, sizes in zip(dims, chunks, strict=True)
     ]
     shape = tuple(map(sum, chunks))
     while math.prod(tile) > TILE_CELLS:
         options = [
-            [*tile[:axis], _shrunk(-(-side // 2), chunks[axis]), *tile[axis + 1 :]]
+            [*tile[:axis], _best_side(-(-side // 2), chunks[axis]), *tile[axis + 1 :]]
             for axis, side in enumerate(tile)
             if side > 0.6 * max(tile)
         ]
@@ -43,7 +29,7 @@ def tile_shape(dims: tuple[Hashable, ...], chunks: tuple[tuple[int, ...], ...]) 
     return tuple(tile)
 
 
-def _shrunk(limit: int, sizes: tuple[int, ...]) -> int:
+def _best_side(limit: int, sizes: tuple[int, ...]) -> int:
     """Choose a side from a third of `limit` up to it, for an axis in blocks of these sizes."""
     length, block, limit = sum(sizes), max(sizes), min(limit, TILE_CELLS)
 

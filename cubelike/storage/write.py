@@ -18,10 +18,12 @@ from dask.core import flatten
 from dask.typing import Key
 from numpy.typing import NDArray
 
-from cubelike.storage import layout
-from cubelike.storage.atomic import PathLike, beside, sole_writer, writable
+from cubelike.scheduling import locally_if_unreachable
+from cubelike.storage.atomic import PathLike, beside, writable
 from cubelike.storage.blocks import compute_blocks
-from cubelike.storage.partial import SUFFIX, Block, PartialFile
+from cubelike.storage.encoding import choose_encoding, encode
+from cubelike.storage.lock import sole_writer
+from cubelike.storage.partial import HISTORY, SUFFIX, Block, PartialFile
 from cubelike.storage.tiles import BLOCK_CELLS, stored_cells, tile_shape
 
 Progress = Callable[[int, int], None]
@@ -58,22 +60,21 @@ def save(obj: xr.DataArray | xr.Dataset, path: PathLike, *, progress: Progress |
     True
     """
     target = writable(path)
-    dataset = _tiled(layout.encode(obj))
-    with sole_writer(target), closing(PartialFile(target)) as partial:
+    dataset = _tiled(encode(obj))
+    with sole_writer(target) as holds_lock:
         dataset = _load_untiled(dataset)
         blocks = _blocks(dataset)
-        token = _token(dataset)
-        resumed = partial.resume(token, blocks)
         _require_room(dataset, target)
-        if not resumed:
-            partial.create(token, dataset)
-        _fill(partial, dataset, blocks, progress or (lambda done, total: None))
-        partial.finish("Dataset" if isinstance(obj, xr.Dataset) else "DataArray")
+        with closing(PartialFile(target, dataset, _token(dataset), holds_lock)) as partial:
+            if not partial.resume(blocks):
+                partial.create()
+            _fill(partial, dataset, blocks, progress or (lambda done, total: None))
+            partial.finish("Dataset" if isinstance(obj, xr.Dataset) else "DataArray")
 
 
 def room_needed(obj: xr.DataArray | xr.Dataset, path: PathLike) -> int:
     """Return the bytes that `save` would write, or raise OSError if the disk cannot hold them."""
-    return _require_room(_tiled(layout.encode(obj)), writable(path))
+    return _require_room(_tiled(encode(obj)), writable(path))
 
 
 def _tiled(dataset: xr.Dataset) -> xr.Dataset:
@@ -100,15 +101,20 @@ def _in_blocks(variable: xr.Variable) -> da.Array:
     return da.Array(graph, name, chunks, dtype=variable.dtype)
 
 
+@locally_if_unreachable
 def _load_untiled(dataset: xr.Dataset) -> xr.Dataset:
-    """Load the rest. Lazy labels, such as a `status`, bring along the small results that share their work."""
+    """Compute the variables that are not written block by block.
+
+    If one of them is lazy, such as the text of a `status`, the small numeric results are computed with it,
+    since they usually share its work.
+    """
     untiled = [name for name, variable in dataset.variables.items() if "chunksizes" not in variable.encoding]
     if any(dataset.variables[name].chunks is not None for name in untiled):
         untiled += [name for name, variable in dataset.variables.items() if variable.size <= BLOCK_CELLS]
     loading = {name: dataset.variables[name] for name in untiled if name not in dataset.dims}
     for name, variable in xr.Dataset(loading).compute().variables.items():
         loading[name].data = variable.data
-        loading[name].encoding.pop("chunksizes", None)
+        choose_encoding(loading[name])
     return dataset
 
 
@@ -148,10 +154,11 @@ def _token(dataset: xr.Dataset) -> str:
     parts: list[Any] = []
     for name, variable in dataset.variables.items():
         values = variable.values if variable.chunks is None else (variable.data.name, variable.chunks)
-        parts += [name, name in dataset.coords, variable.dims, values, variable.attrs | {"history": ""}]
-    return tokenize(parts, dataset.attrs | {"history": ""})
+        parts += [name, name in dataset.coords, variable.dims, values, variable.attrs | {HISTORY: ""}]
+    return tokenize(parts, dataset.attrs | {HISTORY: ""})
 
 
+@locally_if_unreachable
 def _fill(partial: PartialFile, dataset: xr.Dataset, blocks: list[Block], progress: Progress) -> None:
     missing: dict[Key, list[Block]] = defaultdict(list)  # two variables may be one array
     # Variables advance together, so that work which they share is soon forgotten.

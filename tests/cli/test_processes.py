@@ -80,7 +80,8 @@ def test_a_scheduler_that_does_not_answer(command, monkeypatch):
 @pytest.mark.parametrize(("stop", "options"), [(signal.SIGKILL, ""), (signal.SIGINT, "--workers 1")])
 def test_the_same_command_resumes(command, stop, options):
     line = "fit perlmutter1999 --omega-m 0:1:201 --omega-lambda 0:1:201 --w -2:0:61 -o cube.nc"
-    Path("cube.nc").write_text("earlier")
+    cl.save(cl.grid(omega_m=(0, 1, 3)), "cube.nc")
+    earlier = Path("cube.nc").read_bytes()
     process = subprocess.Popen(
         [*PROGRAM, *line.split(), *options.split()],
         stderr=subprocess.PIPE,
@@ -95,7 +96,8 @@ def test_the_same_command_resumes(command, stop, options):
     _, err = process.communicate()
     assert process.returncode != 0
     assert b"Traceback" not in err
-    assert Path("cube.nc").read_text() == "earlier"
-    assert "Resuming" in command(line).err
+    assert Path("cube.nc").read_bytes() == earlier
+    again = command(line)
+    assert (again.code, "Resuming" in again.err) == (0, True), again.err
     with cl.open_cube("cube.nc") as resumed:
         xr.testing.assert_equal(resumed, cl.likelihood(cl.load_catalog("perlmutter1999"), resumed))

@@ -16,8 +16,8 @@ import cubelike as cl
 
 
 @pytest.fixture
-def client(request, scheduler_address):
-    with distributed.Client(scheduler_address, set_as_default=getattr(request, "param", True)) as client:
+def client(scheduler_address):
+    with distributed.Client(scheduler_address) as client:
         yield client
 
 
@@ -32,12 +32,11 @@ def private(client, tmp_path):
             if event == "open" and str(arguments[0]).startswith(folder):
                 raise FileNotFoundError(arguments[0])
 
-        def dataset(path, *args, real=netCDF4.Dataset, **kwargs):
-            check("open", [path])
-            return real(path, *args, **kwargs)
+        def guarded(real):
+            return lambda path, *args, **kwargs: check("open", [path]) or real(path, *args, **kwargs)
 
         sys.addaudithook(check)
-        netCDF4.Dataset = dataset
+        netCDF4.Dataset, os.stat = guarded(netCDF4.Dataset), guarded(os.stat)
 
     client.run(hide, str(tmp_path))
     return tmp_path
@@ -63,30 +62,29 @@ def test_workers_need_not_see_the_disk(private):
     cube = synthetic_cube(blocks=40)
     xr.testing.assert_identical(saved(cube, private / "cube.nc"), local(cube))
     opened = cl.open_cube(private / "cube.nc")
-    xr.testing.assert_identical(opened.max("w").compute(), local(cube.max("w")))
-    xr.testing.assert_identical(opened.isel(w=[5, 2]).compute(), local(cube.isel(w=[5, 2])))
+    with pytest.raises(OSError, match=r'worker does not find .*scheduler="threads"'):
+        opened.max("w").compute()
+    xr.testing.assert_identical(opened.max("w").compute(scheduler="threads"), local(cube.max("w")))
     xr.testing.assert_identical(saved(2 * opened, private / "cube.nc"), local(2 * cube))
-
-
-@pytest.mark.parametrize("client", [False], indirect=True)
-def test_a_client_that_is_not_the_default_sends_blocks_once_it_is_current(private, client):
-    cube = synthetic_cube(seed=7)
-    cl.save(cube, private / "cube.nc")
-    with pytest.raises(OSError, match="as_current"):
-        client.compute(cl.open_cube(private / "cube.nc").data.min()).result()
-    with client.as_current():
-        assert client.compute(cl.open_cube(private / "cube.nc").data.max()).result() == local(cube.max())
 
 
 def test_workers_that_see_the_disk_read_it_themselves_until_the_file_changes(client, tmp_path):
     cube, path = synthetic_cube(), tmp_path / "cube.nc"
     cl.save(cube, path)
     opened = cl.open_cube(path)
-    topics = set(client.get_events())
     xr.testing.assert_identical(opened.min("w").compute(), local(cube.min("w")))
-    assert not [t for t, events in client.get_events().items() if t not in topics and "box" in str(events)]
     cl.save(synthetic_cube(seed=1), path)
-    xr.testing.assert_identical(opened.max("w").compute(), local(cube.max("w")))
+    with pytest.raises(OSError, match="as it was opened"):
+        opened.max("w").compute()
+    xr.testing.assert_identical(saved(opened.max("w"), tmp_path / "max.nc"), local(cube.max("w")))
+
+
+def test_workers_check_what_they_read(client, tmp_path):
+    cube, path = synthetic_cube(seed=8), tmp_path / "cube.nc"
+    cl.save(cube, path)
+    path.write_bytes(path.read_bytes().replace(local(cube[1, 3]).values.tobytes(), bytes(8 * 21)))
+    with pytest.raises(OSError, match="is damaged"):
+        cl.summary(cl.open_cube(path))
 
 
 def test_work_that_every_block_needs_is_done_once(client, tmp_path):
@@ -141,6 +139,8 @@ def test_a_failing_block_is_reported_and_the_rest_resumes(client, tmp_path):
         lambda cube: cl.posterior(cube, cl.prior(cube, omega_m=(0.1, 1, "log")), keep=["w"]),
         lambda cube: cl.profile(cube, "w"),
         lambda cube: cl.interval(cl.posterior(cube), "w"),
+        lambda cube: cl.interval(cl.posterior(cube), "omega_lambda"),
+        lambda cube: cl.marginal(cl.posterior(cube), "omega_lambda"),
         lambda cube: cl.contours(cl.posterior(cube), "omega_m", "w"),
         lambda cube: cl.to_samples(cl.posterior(cube), 20, seed=1),
     ],

@@ -18,7 +18,7 @@ import xarray as xr
 from synthetic import Counted, synthetic_cube
 
 import cubelike as cl
-from cubelike.storage import atomic, partial
+from cubelike.storage import atomic, lock, partial
 
 OLD = synthetic_cube(seed=99)
 
@@ -126,6 +126,14 @@ def test_a_likelihood_resumes_only_with_the_same_data_grid_and_options(path, cha
 def test_another_command_line_resumes(path):
     interrupt(path)
     assert blocks_to_finish(path, lambda cube: cube.assign_attrs(history="with --workers 2")) == 6
+    assert cl.open_cube(path).attrs["history"] == "with --workers 2"
+
+
+def test_a_coordinate_that_did_not_reach_the_disk_is_written_again(path):
+    interrupt(path)
+    lost, working = OLD.w.values.tobytes(), Path(f"{path}.partial")
+    working.write_bytes(working.read_bytes().replace(lost, bytes(len(lost))))
+    assert blocks_to_finish(path) == 10
 
 
 def test_a_block_that_did_not_reach_the_disk_is_computed_again(path):
@@ -211,7 +219,7 @@ def test_disk_is_full_from_the_start(path, size):
 
 
 def test_a_second_run_is_refused_while_the_first_goes_on(path, monkeypatch):
-    monkeypatch.setattr(atomic, "LOCK_PATIENCE", 0.05)
+    monkeypatch.setattr(lock, "LEASE_SECONDS", 1.0)
     started, refused = threading.Event(), threading.Event()
     with ThreadPoolExecutor(1) as pool:
         first = pool.submit(cl.save, synthetic_cube(lambda _: (started.set(), refused.wait(30))), path)

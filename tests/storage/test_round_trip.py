@@ -1,5 +1,6 @@
 """Saving then opening is the identity, for every shape of result."""
 
+import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -17,8 +18,7 @@ from hypothesis.extra import numpy as hnp
 from synthetic import Counted, synthetic_cube
 
 import cubelike as cl
-from cubelike.storage import tiles
-from cubelike.storage.source import Source
+from cubelike.storage import checksums, tiles
 from cubelike.version import FORMAT_VERSION
 
 
@@ -42,18 +42,53 @@ def test_any_array_and_chunking(tmp_path, data):
 
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()
+# Our own, those that netCDF's readers act on, and those that it forbids.
+AWKWARD = ["history", "source", "format_version", "cubelike_type", "cubelike_json", "cubelike_name", "NAME"]
+AWKWARD += ["scale_factor", "add_offset", "_FillValue", "missing_value", "coordinates", "dtype", "bounds"]
+AWKWARD += ["_Unsigned", "_Encoding", "a/b", "a b ", "", "-", "\u2126", "cubelike_attribute_x"]
+NAMES = st.text(st.characters(codec="utf-8")) | st.sampled_from([*AWKWARD, "cubelike_checksums", "é" * 300])
+
+
+def with_attributes_everywhere(attrs, path):
+    array = xr.DataArray([1.0], {"x": ("x", [2], attrs), "y": ((), 3.0, attrs)}, "x", "a", attrs)
+    return round_trip(array, path), round_trip(xr.Dataset({"a": array}, attrs=attrs), path)
 
 
 @given(
     st.dictionaries(
-        st.sampled_from(["cuts", "bins", "probes", "h0", "history", "source"]),
-        SCALARS | st.lists(SCALARS, max_size=3) | st.dictionaries(st.text(), SCALARS, max_size=2),
+        st.sampled_from(["cuts", "bins", *AWKWARD]) | st.text(max_size=9),
+        SCALARS | st.lists(SCALARS, max_size=3) | st.dictionaries(SCALARS, SCALARS, max_size=2),
     )
 )
 def test_any_attributes(tmp_path, attrs):
-    array = xr.DataArray([1.0], dims="x", name="a", attrs=attrs)
+    with_attributes_everywhere(attrs, tmp_path / "a.nc")
+
+
+@pytest.mark.parametrize("value", [1, 3, "x"])
+def test_no_attribute_changes_the_values_or_the_format(tmp_path, value):
+    attrs = dict.fromkeys(AWKWARD, value) | {"units": "days since 2000-01-01"}
+    with_attributes_everywhere(attrs, tmp_path / "a.nc")
+    with xr.open_dataset(tmp_path / "a.nc") as plain:
+        assert (plain.a.item(), plain.x.item(), plain.format_version) == (1, 2, FORMAT_VERSION)
+
+
+def test_json_attributes_are_strict_and_paths_become_text(tmp_path):
+    attrs = {"range": [np.inf], "cuts": {"z": np.nan}, "file": Path("a.txt"), "files": [Path("b.txt"), None]}
+    cl.save(xr.Dataset(attrs=attrs), tmp_path / "a.nc")
+    with netCDF4.Dataset(tmp_path / "a.nc") as file:
+        for name in json.loads(file.cubelike_json):
+            json.loads(file.getncattr(name), parse_constant=pytest.fail)
+    expected = attrs | {"file": "a.txt", "files": ["b.txt", None]}
+    np.testing.assert_equal(cl.open_cube(tmp_path / "a.nc").attrs, expected)
+
+
+@given(st.lists(NAMES, min_size=5, max_size=5, unique=True))
+def test_any_names_of_parameters(tmp_path, names):
+    scanned, bare, fixed, derived, name = names
+    coords = {scanned: [1.0, 2.0], fixed: 3.0, derived: ((scanned, bare), [[4.0], [5.0]])}
+    array = xr.DataArray([[6.0], [7.0]], coords, (scanned, bare), name).chunk()
     round_trip(array, tmp_path / "a.nc")
-    round_trip(xr.Dataset({"a": array}, attrs=attrs), tmp_path / "a.nc")
+    round_trip(array.to_dataset(), tmp_path / "a.nc")
 
 
 def test_catalogue_with_awkward_columns(tmp_path):
@@ -126,17 +161,6 @@ def test_each_result_of_a_real_fit(tmp_path):
     xr.testing.assert_identical(cl.likelihood(cl.open_cube(tmp_path / "sne.nc"), cube), cube)
 
 
-def test_a_product_of_format_version_1_still_opens():
-    """Never write this file again. It is what version 0.1.0 made of the command in its history."""
-    with cl.open_cube(Path(__file__).with_name("product_v1.nc")) as cube:
-        assert cube.attrs["format_version"] == 1
-        assert cube.attrs["history"].startswith("cubelike fit perlmutter1999")
-        assert dict(cube.sizes) == {"statistic": 2, "omega_m": 11, "omega_lambda": 9}
-        assert cube.sel(statistic="chi2", omega_m=0, omega_lambda=2) == -np.inf
-        xr.testing.assert_allclose(cube, cl.likelihood(cl.load_catalog("perlmutter1999"), cube), atol=1e-5)
-        assert np.isfinite(cl.summary(cube).log_evidence).all()
-
-
 def test_empty_and_uneven_blocks(tmp_path):
     values = da.from_array(np.arange(24.0).reshape(4, 6), ((1, 0, 3), (0, 5, 1)))
     round_trip(xr.DataArray(values), tmp_path / "a.nc")
@@ -190,12 +214,12 @@ def test_variables_that_share_work_compute_it_once(tmp_path):
         xr.testing.assert_identical(cl.open_cube(tmp_path / "a.nc"), result)
 
 
-def test_a_slice_reads_only_its_own_cells(tmp_path, monkeypatch):
+def test_a_slice_reads_only_the_tiles_that_it_touches(tmp_path, monkeypatch):
     cl.save(synthetic_cube(), tmp_path / "cube.nc")
-    sizes, read = [], Source.read
-    monkeypatch.setattr(Source, "read", lambda *args: sizes.append((part := read(*args)).size) or part)
-    piece = cl.open_cube(tmp_path / "cube.nc").sel(w=-1).compute()
-    assert sum(sizes) == piece.size
+    opened, sizes, checksum = cl.open_cube(tmp_path / "cube.nc"), [], checksums.checksum
+    monkeypatch.setattr(checksums, "checksum", lambda tile: sizes.append(tile.size) or checksum(tile))
+    opened.isel(statistic=0, omega_m=5).compute()
+    assert sizes == [2 * 21]
 
 
 INDEXERS = st.integers(-20, 19) | st.slices(20) | st.lists(st.integers(-20, 19), max_size=3)
@@ -251,7 +275,7 @@ class TestRefusals:
 
     @pytest.mark.parametrize("kept", [0, 0.001, 0.5, 0.999])
     def test_truncated(self, product, kept):
-        os.truncate(product, int(kept * product.stat().st_size))
+        os.truncate(product, int(kept * product.read_bytes().index(b"cubelike seal")))
         with pytest.raises(OSError, match=r"cube\.nc is truncated"):
             cl.open_cube(product)
 

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import cubelike as cl
-from cubelike.cli.figure import Plot, save_figure
+from cubelike.cli.figure import Plot, output_option, save_figure
 from cubelike.cli.grid_options import Priors, prior_shapes, with_priors
 from cubelike.cli.groups import with_groups
 from cubelike.cli.likelihood_options import LikelihoodOptions
 from cubelike.cli.output import Json, check_outputs, note, print_json, table
 from cubelike.cli.summary_report import DEFAULT_LEVEL, Level, heading
+from cubelike.storage.kinds import FIGURE, PRODUCT
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -36,9 +37,7 @@ def command(
         str | None, typer.Option(metavar="COLUMN", help="Names the surveys; by default survey or sample.")
     ] = None,
     level: Level = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the diagnostics as netCDF.")
-    ] = None,
+    output: Annotated[Path | None, output_option("Save the diagnostics as netCDF.")] = None,
     plot: Plot = None,
     as_json: Json = False,
 ) -> None:
@@ -46,7 +45,7 @@ def command(
 
     CATALOG and the likelihood options are those of `cubelike fit`.
     """
-    check_outputs([output, plot], data.input_files())
+    check_outputs([(output, PRODUCT), (plot, FIGURE)], data.input_files())
     fitted, *rivals = with_priors([model, rival] if rival else [model], prior_shapes(priors))
     options: dict[str, Any] = data.keywords()
     options |= {"distant": distant, "survey": survey, "level": level or DEFAULT_LEVEL}

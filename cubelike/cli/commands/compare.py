@@ -19,6 +19,7 @@ from cubelike.cli.likelihood_options import LikelihoodOptions
 from cubelike.cli.output import Json, check_outputs, note
 from cubelike.cli.progress import following_dask
 from cubelike.cli.scheduler_options import SchedulerOptions
+from cubelike.storage.kinds import PRODUCT
 
 _RELATIONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt, "=": operator.eq}
 
@@ -59,7 +60,7 @@ def command(
     """
     if len(models) < 2:
         raise ValueError("a comparison needs two models or more, as in --model flat-lcdm --model flat-wcdm")
-    check_outputs([output], data.input_files())
+    check_outputs([(output, PRODUCT)], data.input_files())
     options: dict[str, Any] = data.keywords() | {"model_prior": model_prior.value, "sensitivity": True}
     options["regions"] = {text: _region(text) for text in regions} if regions else None
     hypotheses = with_priors(models, prior_shapes(priors))

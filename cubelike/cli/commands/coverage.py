@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import cubelike as cl
+from cubelike.cli.figure import output_option
 from cubelike.cli.grid_options import Priors, number, prior_shapes, with_priors
 from cubelike.cli.groups import with_groups
 from cubelike.cli.likelihood_options import LikelihoodOptions
@@ -14,6 +15,7 @@ from cubelike.cli.output import Json, check_outputs, note, print_json, table
 from cubelike.cli.progress import following_dask
 from cubelike.cli.scheduler_options import SchedulerOptions
 from cubelike.cli.summary_report import heading
+from cubelike.storage.kinds import PRODUCT
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -48,17 +50,14 @@ def command(
         list[float] | None,
         typer.Option("--level", metavar="P", help="Repeatable; 0.683 and 0.95 if left out."),
     ] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Save every mock's result as netCDF."),
-    ] = None,
+    output: Annotated[Path | None, output_option("Save every mock's result as netCDF.")] = None,
     as_json: Json = False,
 ) -> None:
     """Fit mocks of a catalogue, and report each statistic's bias, width and coverage.
 
     CATALOG gives the redshifts and the errors. It and the likelihood options are those of `cubelike fit`.
     """
-    check_outputs([output], data.input_files())
+    check_outputs([(output, PRODUCT)], data.input_files())
     (hypothesis,), values = with_priors([model], prior_shapes(priors)), _truth(truth or ())
     options: dict[str, Any] = data.keywords() | ({"levels": levels} if levels else {})
     options |= {"model": hypothesis, "mocks": mocks, "noise": noise, "seed": seed}

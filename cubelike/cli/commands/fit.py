@@ -17,6 +17,7 @@ from cubelike.cli.output import Json, check_outputs, note
 from cubelike.cli.progress import following_dask, progress_bar
 from cubelike.cli.scheduler_options import SchedulerOptions
 from cubelike.cli.summary_report import DEFAULT_LEVEL, Level, report
+from cubelike.storage.kinds import FIGURE, PRODUCT
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -48,7 +49,7 @@ def command(
 
     CATALOG is a release that `cubelike catalogs` lists, a table's path, or `none` for probes alone.
     """
-    check_outputs([output, plot], data.input_files())
+    check_outputs([(output, PRODUCT), (plot, FIGURE)], data.input_files())
     grid, shapes, options = axes.grid(model), prior_shapes(priors), data.keywords()
     if grid is None:
         (hypothesis,) = with_priors([model or DEFAULT_MODEL], shapes)
@@ -115,7 +116,7 @@ def _return_freed_memory() -> None:
 
 def _save(cube: "xr.DataArray", output: Path) -> str:
     """Save a cube with this command as its `history`, and return that."""
-    from cubelike.storage.layout import command_line
+    from cubelike.storage.encoding import command_line
 
     history, reports = command_line(), 0
     with progress_bar("Computing") as update:

@@ -10,6 +10,7 @@ import cubelike as cl
 from cubelike.cli.figure import Plot, save_figure
 from cubelike.cli.output import Json, check_outputs, note, print_json, table
 from cubelike.measurements.digits import with_error, with_interval
+from cubelike.storage.kinds import FIGURE
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -44,7 +45,7 @@ def command(
     """
     from cubelike.measurements.load import load_measurements
 
-    check_outputs([plot], [file])
+    check_outputs([(plot, FIGURE)], [file])
     values = load_measurements(file, column=column, errors=errors, where=where or (), labels=by or ())
     weights = "error" if "errors" in values.attrs else None
     result = cl.median_statistics(values, level=level, groups=by, errors=weights)

@@ -14,6 +14,7 @@ from cubelike.cli.output import Json, check_outputs
 from cubelike.cli.progress import following_dask
 from cubelike.cli.scheduler_options import SchedulerOptions
 from cubelike.cli.summary_report import DEFAULT_LEVEL, Level, report
+from cubelike.storage.kinds import FIGURE
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -33,7 +34,7 @@ def command(
     FILE may also be a saved posterior, summary or comparison.
     """
     shapes = prior_shapes(priors)
-    check_outputs([plot], [file])
+    check_outputs([(plot, FIGURE)], [file])
     with cl.open_cube(file) as product:
         import xarray as xr
 

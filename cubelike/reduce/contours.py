@@ -15,10 +15,12 @@ from cubelike.reduce.draws import Draws
 from cubelike.reduce.gather import gather
 from cubelike.reduce.interval import density_of, interval_of, interval_of_draws
 from cubelike.reduce.samples import as_draws, needs_draws
+from cubelike.scheduling import locally_if_unreachable
 
 _CARRIED_OVER = ("misfit", "unconverged", "unresolved")
 
 
+@locally_if_unreachable
 def contours(
     post: xr.DataArray | xr.Dataset, x: str, y: str, *, levels: float | Sequence[float] = (0.683, 0.954, 0.997)
 ) -> xr.Dataset:

@@ -16,12 +16,14 @@ from cubelike.reduce.draws import FEWEST_DRAWS, Draws
 from cubelike.reduce.gather import Marginals, gather
 from cubelike.reduce.profile_interval import profile_interval
 from cubelike.reduce.samples import as_draws, needs_draws
+from cubelike.scheduling import locally_if_unreachable
 
 BOUNDS = ["lower", "median", "upper"]
 METHODS = ("equal_tailed", "hpd", "profile")
 _ONE_SIDED = [1 - status.LIMIT_LEVEL, status.LIMIT_LEVEL]
 
 
+@locally_if_unreachable
 def interval(
     post: xr.DataArray | xr.Dataset, name: str, *, level: float = 0.683, method: str = "equal_tailed"
 ) -> xr.DataArray:

@@ -16,6 +16,7 @@ from cubelike.reduce.derived import parents
 from cubelike.reduce.draws import NEAR_CUT, is_draws
 from cubelike.reduce.prior import CUT
 from cubelike.reduce.stream import as_weight, require_reducible
+from cubelike.scheduling import locally_if_unreachable
 
 MAX_DRAWS = 10**8
 USUAL_DRAWS = 100_000
@@ -24,6 +25,7 @@ USUAL_DRAWS = 100_000
 _WHOLE_UP_TO = 2**25  # values of a posterior that are drawn from as a single chunk
 
 
+@locally_if_unreachable
 def to_samples(post: xr.DataArray | xr.Dataset, n: int, *, seed: int | None = None) -> xr.Dataset:
     """Draw equally weighted samples from a posterior.
 

@@ -53,8 +53,14 @@ def offsets(catalog: xr.Dataset, column: str = "survey", *, sigma: float | None 
 def cut(catalog: xr.Dataset, test: str, *, sigma: float | None = None) -> dict[str, Any]:
     """Give an offset to the rows that pass a test: ``survey!=10``, or a step such as ``HOST_LOGMASS>10``."""
     if len(parts := re.split("(!=|==|<=|>=|<|>)", test)) != 3:
-        raise ValueError(f"{test!r} is no test; compare a column with a value, as in survey!=10 or HOST_LOGMASS>10")
-    (relation, word), values, value = _RELATIONS[parts[1]], _complete(catalog, parts[0].strip()), parts[2].strip()
+        raise ValueError(
+            f"{test!r} is no test; compare a column with a value, as in survey!=10 or HOST_LOGMASS>10"
+        )
+    (relation, word), values, value = (
+        _RELATIONS[parts[1]],
+        _complete(catalog, parts[0].strip()),
+        parts[2].strip(),
+    )
     try:
         passes = relation(values, float(value.replace("−", "-")) if values.dtype.kind in "fiub" else value)
     except ValueError:
@@ -73,7 +79,11 @@ def dipole(catalog: xr.Dataset, *, sigma: float | None = None) -> dict[str, Any]
     """Add a dipole on the sky, as three equatorial components. It needs columns RA and DEC, in degrees."""
     ra, dec = (_complete(catalog, *_POSITIONS[name]) for name in ("ra", "dec"))
     if "U" in (ra.dtype.kind, dec.dtype.kind) or (bad := (abs(ra) > 360) | (abs(dec) > 90)).any():
-        where = f"row sn={catalog['sn'].values[bad.values][0]} has none" if "U" not in (ra.dtype.kind, dec.dtype.kind) else "they are text"
+        where = (
+            f"row sn={catalog['sn'].values[bad.values][0]} has none"
+            if "U" not in (ra.dtype.kind, dec.dtype.kind)
+            else "they are text"
+        )
         raise ValueError(f"a dipole needs RA and DEC in degrees, but {where}; convert them, or cut such rows")
     ra, dec = np.radians(ra), np.radians(dec)
     components = {"x": np.cos(dec) * np.cos(ra), "y": np.cos(dec) * np.sin(ra), "z": np.sin(dec)}
@@ -85,7 +95,9 @@ def resolve(catalog: xr.Dataset, terms: Terms) -> dict[str, Nuisance]:
     resolved: dict[str, Nuisance] = {}
     for part in [terms] if isinstance(terms, str | Mapping) else terms or ():
         if not isinstance(part, str | Mapping):
-            raise ValueError("nuisance must map names to columns, as in {'drift': catalog.z}, or name terms in words")
+            raise ValueError(
+                "nuisance must map names to columns, as in {'drift': catalog.z}, or name terms in words"
+            )
         for name, term in (_from_words(catalog, part) if isinstance(part, str) else part).items():
             if check_name(name, "nuisance") in resolved or name in WELL_KNOWN:
                 raise ValueError(f"the name {name} is already taken; give the nuisance term another")

@@ -81,10 +81,14 @@ ALPHA = Parameter("alpha", "scalar-field exponent α", latex=r"\alpha", default=
 WA = Parameter("wa", "equation-of-state slope wa", latex="w_a", default=0.0, limits=(-100, 100))
 
 H0 = Parameter("h0", "Hubble constant", "km/s/Mpc", "H_0", limits=(10, 1000), role=LINEAR)
-ABSOLUTE_MAGNITUDE = Parameter("absolute_magnitude", "absolute magnitude", "mag", "M", None, (-40, 40), LINEAR)
+ABSOLUTE_MAGNITUDE = Parameter(
+    "absolute_magnitude", "absolute magnitude", "mag", "M", None, (-40, 40), LINEAR
+)
 H_RD = Parameter("h_rd", "BAO scale h r_d", "Mpc", r"h\,r_\mathrm{d}", limits=(1, 1e4), role=LINEAR)
 R_D = Parameter("r_d", "sound horizon at the drag epoch", "Mpc", r"r_\mathrm{d}", None, (1, 1e4), LINEAR)
-OMEGA_B_H2 = Parameter("omega_b_h2", "baryon density Ωb h²", "1", r"\Omega_\mathrm{b}h^2", None, (1e-3, 1), LINEAR)
+OMEGA_B_H2 = Parameter(
+    "omega_b_h2", "baryon density Ωb h²", "1", r"\Omega_\mathrm{b}h^2", None, (1e-3, 1), LINEAR
+)
 SCALES = by_name(H0, ABSOLUTE_MAGNITUDE, H_RD, R_D, OMEGA_B_H2)
 """The linear parameters that several terms of a likelihood can share."""
 
@@ -109,9 +113,7 @@ def described(name: str, attrs: Mapping[Any, Any]) -> dict[str, str]:
     return own if "role" in own else usual | own
 
 
-_TAKEN = (
-    "statistic z sn draw chain parameter bound level point model mock name where expansion vertex offset chunks"
-).split()
+_TAKEN = ["statistic", "z", "sn", "draw", "chain", "parameter", "bound", "level", "point", "model", "mock", "name", "where", "expansion", "vertex", "offset", "chunks"]
 
 
 def check_name(name: object, owner: str) -> str:

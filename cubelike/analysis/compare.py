@@ -99,13 +99,18 @@ def compare(
     >>> odds.probability.round(3).values.tolist()
     [[0.0, 1.0]]
     """
-    chosen = [as_model(model) for model in (models if isinstance(models, Iterable) and not isinstance(models, str) else [models])]
+    chosen = [
+        as_model(model)
+        for model in (models if isinstance(models, Iterable) and not isinstance(models, str) else [models])
+    ]
     weights = xr.Variable("model", _model_priors(chosen, model_prior))
     if regions is not None and not (isinstance(regions, Mapping) and all(map(callable, regions.values()))):
         raise ValueError("regions must map names to functions, as in {'open': lambda p: p.omega_k > 0}")
     likelihood = likelihood_for(catalog, chosen[0], likelihood_options)
     with threadpool_limits(1):  # dask supplies the threads
-        weighed, best, heights = zip(*(_weigh(model, likelihood, regions or {}) for model in chosen), strict=True)
+        weighed, best, heights = zip(
+            *(_weigh(model, likelihood, regions or {}) for model in chosen), strict=True
+        )
     found = _stacked(list(weighed))
     with np.errstate(invalid="ignore"):
         gains = 2 * (np.transpose(heights) - heights[0][:, None])
@@ -124,7 +129,11 @@ def compare(
     for name, variable in found.data_vars.items():
         variable.attrs = named(_LONG_NAMES[str(name)])
     found.attrs = provenance(xr.Dataset(attrs=likelihood.attrs))
-    for key in ("expansion", "expansion_fingerprint", "degrees_of_freedom"):  # they are the first model's only
+    for key in (
+        "expansion",
+        "expansion_fingerprint",
+        "degrees_of_freedom",
+    ):  # they are the first model's only
         found.attrs.pop(key, None)
     return found.assign_attrs(
         model_prior=model_prior if isinstance(model_prior, str) else "given"
@@ -157,7 +166,9 @@ def _model_priors(models: list[Model], model_prior: str | Mapping[str, float]) -
     return weights / weights.sum()
 
 
-def _weigh(model: Model, likelihood: Likelihood, regions: Mapping[str, Region]) -> tuple[xr.Dataset, Floats, Floats]:
+def _weigh(
+    model: Model, likelihood: Likelihood, regions: Mapping[str, Region]
+) -> tuple[xr.Dataset, Floats, Floats]:
     """Find one model's evidence, and the share of its prior and posterior in each region.
 
     Also returns its best fits over (parameter, statistic), and their heights with no constant from marginalising.
@@ -191,12 +202,20 @@ def _weigh(model: Model, likelihood: Likelihood, regions: Mapping[str, Region]) 
     return found, best, heights
 
 
-def _significance(models: list[Model], best: tuple[Floats, ...], gains: Floats, likelihood: Likelihood) -> Floats:
-    smooth = [row for row, each in enumerate(likelihood.evaluator.statistics or [None]) if not (each and each.is_stepped)]
+def _significance(
+    models: list[Model], best: tuple[Floats, ...], gains: Floats, likelihood: Likelihood
+) -> Floats:
+    smooth = [
+        row
+        for row, each in enumerate(likelihood.evaluator.statistics or [None])
+        if not (each and each.is_stepped)
+    ]
     significance = np.full(gains.shape, np.nan)
     for column, model in enumerate(models[1:] if smooth else [], 1):
         if is_regular(models[0], best[0][:, smooth[0]], model, best[column][:, smooth[0]]):
-            significance[smooth, column] = sigmas(gains[smooth, column], len(model.free) - len(models[0].free))
+            significance[smooth, column] = sigmas(
+                gains[smooth, column], len(model.free) - len(models[0].free)
+            )
     return significance
 
 

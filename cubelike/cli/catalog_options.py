@@ -44,12 +44,15 @@ class CatalogOptions:
         float | None,
         _option("--absolute-magnitude", "M", "Turn apparent magnitudes into distances, for --h0."),
     ] = None
+    blind: Annotated[
+        str | None, _option("--blind", "KEY", "Shift the magnitudes by a hidden cosmology that KEY fixes.")
+    ] = None
 
     def load(self, name_or_path: str) -> "xr.Dataset":
         """Load a catalogue as these options say."""
         if self.covariance is not None and self.no_covariance:
             raise ValueError("--covariance and --no-covariance contradict each other; give one of them")
-        return cl.load_catalog(
+        catalog = cl.load_catalog(
             name_or_path,
             covariance=self.covariance or not self.no_covariance,
             covariance_kind=self.covariance_kind,
@@ -58,6 +61,7 @@ class CatalogOptions:
             z_max=self.z_max,
             absolute_magnitude=self.absolute_magnitude,
         )
+        return catalog if self.blind is None else cl.blind(catalog, self.blind)
 
 
 def _column_mapping(options: list[str]) -> dict[str, str | None]:

@@ -1,5 +1,6 @@
 """A comparison of models as tables and as JSON."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 from cubelike.cli.output import print_json, table
@@ -9,6 +10,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _NUMBERS = ("log_evidence", "log_evidence_error", "prior_probability", "probability", "max_log_likelihood")
+_GAINS = ("chi2_gain", "significance", "mock_p_value", "mock_significance")
 
 
 def report(comparison: "xr.Dataset", *, as_json: bool) -> None:
@@ -20,12 +22,16 @@ def report(comparison: "xr.Dataset", *, as_json: bool) -> None:
     if as_json:
         print_json({"models": models, "regions": regions, "priors": priors, "provenance": comparison.attrs})
         return
-    blocks = [heading(comparison.attrs), [["Model", "Prior"], *map(list, priors.items())]]
+    blocks = []
     for label in parts:
         blocks.append(_model_rows(label, models[label]))
         if label in regions:
             blocks.append(_region_rows(label, regions[label]))
-    blocks.append(_legend(comparison))
+    blocks += [
+        _legend(comparison),
+        heading(comparison.attrs),
+        [["Model", "Prior"], *map(list, priors.items())],
+    ]
     print("\n\n".join(table(block) for block in blocks if block))
 
 
@@ -36,6 +42,7 @@ def _models(part: "xr.Dataset") -> dict[str, dict[str, Any]]:
         entry = models[name] = {key: model[key].item() for key in ("n_free", *_NUMBERS)}
         entry["log_bayes_factor"] = entry["log_evidence"] - first.log_evidence.item()
         entry["best_fit_gain"] = 2 * (entry["max_log_likelihood"] - first.max_log_likelihood.item())
+        entry |= {key: model[key].item() for key in _GAINS if key in model}
         for key in ("best_fit", "log_evidence_by_prior", "probability_by_prior"):
             if key in model:
                 entry[key] = model[key].to_series().to_dict()
@@ -52,14 +59,20 @@ def _regions(part: "xr.Dataset") -> dict[str, dict[str, float]]:
 
 def _model_rows(statistic: str, models: dict[str, dict[str, Any]]) -> list[list[Any]]:
     kinds = next(iter(models.values())).get("probability_by_prior", {})
-    header = [statistic, "free", "ln Z", "ln B", "gain", "prior", "probability"]
+    sigmas = {
+        key: label
+        for key, label in {"significance": "sigma", "mock_significance": "by mocks"}.items()
+        if key in next(iter(models.values()))
+    }
+    header = [statistic, "free", "ln Z", "ln B", "gain", *sigmas.values(), "prior", "probability"]
     return [[*header, *(f"P, {kind}" for kind in kinds)]] + [
         [
             name,
             model["n_free"],
             f"{model['log_evidence']:.3f} +/- {model['log_evidence_error']:.3f}",
             f"{model['log_bayes_factor']:+z.3f}",
-            f"{model['best_fit_gain']:+z.2f}",
+            f"{model.get('chi2_gain', model['best_fit_gain']):+z.2f}",
+            *("-" if math.isnan(model[key]) else f"{model[key]:.2f}" for key in sigmas),
             f"{model['prior_probability']:.3g}",
             f"{model['probability']:.4g}",
             *(f"{model['probability_by_prior'][kind]:.4g}" for kind in kinds),
@@ -79,6 +92,14 @@ def _legend(comparison: "xr.Dataset") -> list[list[Any]]:
     lines = [
         f"ln B: ln Z less that of {first}. gain: the same for 2 max ln L, which is the drop in chi-square."
     ]
+    if "significance" in comparison:
+        lines.append(
+            "sigma: that gain by Wilks's theorem. Where it is -, the theorem does not hold; use --mocks."
+        )
+    if "mock" in comparison.dims:
+        lines.append(
+            f"by mocks: the same from {comparison.sizes['mock']:,} mocks of {first}, which can show at most a chance of 1 in that many."
+        )
     if "probability_by_prior" in comparison:
         lines.append("P, uniform and P, log: the probability with those priors on omega_m and alpha.")
     return [[line] for line in lines]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import cubelike as cl
+from cubelike.cli.model_options import expansion_named, named
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -20,7 +21,7 @@ def _axis_option(meaning: str) -> Any:
 
 @dataclass(frozen=True)
 class GridOptions:
-    """One option for each parameter of `cubelike.grid`."""
+    """The keywords of `cubelike.grid`. The built-in family's parameters have options of their own."""
 
     omega_m: Annotated[str | None, _axis_option("Matter density, as in 0:1:201.")] = None
     omega_lambda: Annotated[str | None, _axis_option("Dark-energy density; flat if left out.")] = None
@@ -28,21 +29,67 @@ class GridOptions:
     w: Annotated[str | None, _axis_option("Equation of state; -1 if left out.")] = None
     alpha: Annotated[str | None, _axis_option("Scalar-field exponent; 0 if left out.")] = None
     wa: Annotated[str | None, _axis_option("Slope of the equation of state; 0 if left out.")] = None
+    others: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--axis",
+            metavar="NAME=AXIS",
+            help="Any parameter, as in w0=-2:0:81 or h0=60:80:41. Repeatable.",
+            rich_help_panel=_PANEL,
+        ),
+    ] = None
+    expansion: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The grid's expansion: a built-in one, such as jbp, or FILE.py:NAME.",
+            rich_help_panel=_PANEL,
+        ),
+    ] = None
 
-    def grid(self, model: str | None = None) -> "xr.Dataset | None":
-        """Return the grid, or None if no axis is given. An axis beside a `model` is refused."""
-        axes = {name: _axis(name, text) for name, text in asdict(self).items() if text is not None}
-        if not axes:
+    def grid(self, model: str | None = None) -> "tuple[xr.Dataset, Any] | None":
+        """Return the grid and its expansion, or None if no axis is given.
+
+        Beside axes, a user's `model` gives only its expansion and its fixed values. A built-in one is refused.
+        """
+        texts = {
+            name: text
+            for name, text in asdict(self).items()
+            if text is not None and name not in ("others", "expansion")
+        }
+        flags = {name: _flag(name) for name in texts}
+        for option in self.others or ():
+            name, _, text = option.partition("=")
+            if (
+                (name := name.strip().replace("-", "_")) in texts
+                or not text
+                or not name.isidentifier()
+                or name == "expansion"
+            ):
+                raise ValueError(
+                    f"--axis {option} must be NAME=AXIS, as in w0=-2:0:81, and name each parameter once"
+                )
+            texts[name], flags[name] = text, f"--axis {name}"
+        if not texts:
+            if self.expansion:
+                raise ValueError("--expansion is for a grid of yours; add its axes, or use --model")
             return None
-        flags = ", ".join(map(_flag, axes))
-        if model is not None:
+        axes, own = {name: _axis(flags[name], text) for name, text in texts.items()}, named(model)
+        if isinstance(own, str) or (own is not None and self.expansion):
             raise ValueError(
-                f"--model {model} chooses its own grid, and {flags} gives one; drop --model, or drop the "
-                "axes and change the model's ranges with --prior NAME=LOW:HIGH"
+                f"--model {model} chooses its own grid, and {', '.join(flags.values())} gives one; drop --model, or drop "
+                "the axes and change the model's ranges with --prior NAME=LOW:HIGH"
             )
-        if "omega_m" not in axes:
-            raise ValueError(f"the grid has {flags} but no --omega-m; add it, as in --omega-m 0:1:201")
-        return cl.grid(**axes)
+        if missing := [name for name in getattr(own, "free", ()) if name not in axes]:
+            raise ValueError(
+                f"{missing[0]} is free in {model}, so the grid needs --axis {missing[0]}=START:STOP:COUNT too"
+            )
+        expansion = expansion_named(self.expansion or model)
+        if "omega_m" not in axes and expansion is None:
+            raise ValueError(
+                f"the grid has {', '.join(flags.values())} but no --omega-m; add it, as in --omega-m 0:1:201"
+            )
+        return cl.grid(expansion=expansion, **getattr(own, "fixed", {}) | axes), expansion
 
 
 Priors = Annotated[
@@ -73,21 +120,18 @@ def prior_shapes(texts: Sequence[str] | None) -> dict[str, Any]:
     return shapes
 
 
-def with_priors(names: Sequence[str], shapes: dict[str, Any]) -> list["cl.Model"]:
-    """Look up built-in models, and give each the priors on its own free parameters."""
-    from cubelike.models.builtin import as_model
-
-    models = [as_model(name) for name in names]
-    free = dict.fromkeys(name for model in models for name in model.free)
-    for name in shapes:
-        if name not in free:
-            raise ValueError(
-                f"--prior is given for {name}, which is not free in {' or '.join(names)}; "
-                f"the free parameters are: {', '.join(free) or 'none'}"
-            )
-    return [
-        model.replace(**{name: shapes[name] for name in model.free if name in shapes}) for model in models
-    ]
+def assignments(flag: str, texts: Sequence[str]) -> dict[str, float]:
+    """Read options such as ``omega_m=0.3,w=-1``."""
+    values: dict[str, float] = {}
+    for text in (part for each in texts for part in each.split(",")):
+        name, _, value = text.partition("=")
+        if (name := name.strip().replace("-", "_")) in values:
+            raise ValueError(f"{flag} gives {name} twice; give each parameter one value")
+        try:
+            values[name] = number(value)
+        except ValueError:
+            raise ValueError(f"{flag} {text} is not understood; write NAME=VALUE") from None
+    return values
 
 
 def number(text: str) -> float:
@@ -110,7 +154,7 @@ def _shape(text: str) -> Any:
     raise ValueError(text)
 
 
-def _axis(name: str, text: str) -> Any:
+def _axis(flag: str, text: str) -> Any:
     try:
         if ":" in text:
             start, stop, count = text.split(":")
@@ -118,7 +162,7 @@ def _axis(name: str, text: str) -> Any:
         return [number(part) for part in text.split(",")] if "," in text else number(text)
     except ValueError:
         raise ValueError(
-            f"{_flag(name)} {text} is not an axis; write START:STOP:COUNT with a whole count, as in 0:1:201, "
+            f"{flag} {text} is not an axis; write START:STOP:COUNT with a whole count, as in 0:1:201, "
             "or one value, or values with commas between"
         ) from None
 

@@ -29,14 +29,26 @@ class LikelihoodOptions(CatalogOptions):
     ]
     statistics: Annotated[
         list[str] | None,
-        _option("--statistic", "NAME", "Repeatable. By default chi2 and binned_median; median needs --h0."),
+        _option(
+            "--statistic",
+            "NAME",
+            "Repeatable. By default chi2, rank and smooth_median, or binned_median in a small sample.",
+        ),
     ] = None
     probes: Annotated[
         list[str] | None,
         _option(
             "--probe",
             "NAME",
-            "Add a probe, as in desi-dr2, planck2018, shift=1.725:0.018 or bao=MEAN:COV. Repeatable.",
+            "Add a probe, as in desi-dr2, desi-cmb, bbn, h0=73:1, hz=FILE or bao=MEAN:COV. Repeatable.",
+        ),
+    ] = None
+    nuisance: Annotated[
+        list[str] | None,
+        _option(
+            "--nuisance",
+            "[NAME=]TERM[:SIGMA]",
+            "Marginalise survey, 'survey!=10', 'HOST_LOGMASS>10', drift, dipole or a column. Repeatable.",
         ),
     ] = None
     h0: Annotated[
@@ -65,13 +77,15 @@ class LikelihoodOptions(CatalogOptions):
         """Return the keywords of `cubelike.likelihood` that were given."""
         statistics = [name.replace("-", "_") for name in self.statistics] if self.statistics else None
         given = {"statistics": statistics, "probes": self.probes or None, "h0": self.h0}
-        given |= {"dof": self.dof, "outlier_scale": self.outlier_scale}
+        given |= {"nuisance": self.nuisance or None, "dof": self.dof, "outlier_scale": self.outlier_scale}
         given["bins"] = None if self.bins is None else _bins(self.bins)
         return {name: value for name, value in given.items() if value is not None}
 
     def input_files(self) -> list[str | Path | None]:
         """List what may be the paths of files that are read."""
-        parts = [part for probe in self.probes or () for part in probe.split("=", 1)[-1].split(":")]
+        from cubelike.probes.registry import split_arguments
+
+        parts = [part for probe in self.probes or () for part in split_arguments(probe.split("=", 1)[-1])]
         return [self.catalog, self.covariance, *parts]
 
 

@@ -1,6 +1,7 @@
 """A summary as a table, as JSON and as a figure."""
 
-import math
+import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -32,26 +33,57 @@ Level = Annotated[
     ),
 ]
 
-_STATUSES = {
-    "upper_limit": "the grid or prior cuts the posterior below, so only the upper end says anything",
-    "lower_limit": "the grid or prior cuts the posterior above, so only the lower end says anything",
-    "unconstrained": "the grid or prior cuts the posterior on both sides, and so sets the interval",
-    "unresolved": "the grid is too coarse for the posterior; use more cells or a narrower range",
-    "disjoint": "the interval spans separate modes; look at the figure",
-}
+Derived = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--derive",
+        metavar="NAME",
+        help="Add q0, j0, z_t, age or w_pivot, with its redshift and figure of merit. Repeatable.",
+    ),
+]
+Profile = Annotated[bool, typer.Option("--profile", help="Add profile-likelihood confidence intervals.")]
+
 _PROVENANCE = {
+    "blinded": "BLINDED",
     "catalog": "Catalogue",
     "cuts": "Cuts",
     "errors": "Errors",
     "h0": "H0",
     "bins": "Bins",
+    "nuisance": "Nuisance",
     "probes": "Probes",
     "model": "Model",
+    "expansion": "Expansion",
     "prior": "Prior",
+    "left_out": "Left out",
 }
 _COMPARABLE = "Compare ln L and ln Z only within one statistic, catalogue, binning and set of probes."
 _NO_EVIDENCE = "ln Z under this prior depends on what lies beyond the zoomed grid; fit again for it."
+_SHIFT = "Shift: of the mean from chi2's, in units of the shift that Gaussian noise alone would make."
 _PER_STATISTIC = {"max_log_likelihood": "max ln L", "log_evidence": "ln Z"}
+_PIVOT = {"z_pivot": "z_pivot", "figure_of_merit": "figure of merit"}
+
+
+def summarised(
+    result: Any,
+    shapes: Any,
+    level: float,
+    *,
+    derived: list[str] | None,
+    profile: bool,
+    planes: bool,
+    expansion: Any = None,
+) -> "xr.Dataset":
+    """Summarise a cube, posterior or draws, with whatever else a command was asked for."""
+    from cubelike.analysis.extras import with_derived, with_profiles
+
+    summary = cl.summary(result, shapes or None, level=level, planes=planes)
+    summary = (
+        with_derived(summary, result, shapes or None, derived, expansion, planes=planes)
+        if derived
+        else summary
+    )
+    return with_profiles(summary, result) if profile else summary
 
 
 def report(summary: "xr.Dataset", *, as_json: bool, plot: Path | None) -> None:
@@ -90,7 +122,14 @@ def heading(attrs: Mapping[Any, Any]) -> list[list[Any]]:
         value = attrs.get(key, "")
         many = isinstance(value, list) or getattr(value, "ndim", 0) > 0
         if text := ", ".join(map(str, value)) if many else str(value):
-            rows.append([label, text])
+            rows.append([label, re.sub(r",? sha256 [0-9a-f]{64}", "", text)])
+        if key == "catalog" and text not in ("", "none"):
+            counts = [
+                f"{int(attrs[name]):,} {name}"
+                for name in ("rows", "calibrators", "voters")
+                if name in attrs and not getattr(attrs[name], "ndim", 0)
+            ]
+            rows[-1][1] += f" ({', '.join(counts)})" * bool(counts)
     return rows
 
 
@@ -100,7 +139,11 @@ def _as_json(summary: "xr.Dataset", columns: dict[str, "xr.Dataset"]) -> dict[st
     def interval(part: "xr.Dataset") -> dict[str, Any]:
         bounds = dict(zip(part.bound.values, part.interval.values, strict=True))
         moments = {"mean": part.posterior_mean.values, "std": part.posterior_std.values}
-        return bounds | {"status": part.status.item()} | moments
+        more = {key: part[key].values for key in ("limit", "shift_sigma") if key in part}
+        if "profile_interval" in part:
+            more["profile"] = dict(zip(("lower", "best", "upper"), part.profile_interval.values, strict=True))
+            more["profile"]["status"] = part.profile_status.item()
+        return bounds | {"status": part.status.item()} | moments | more
 
     result: dict[str, Any] = {"level": summary.level.item()}
     result["intervals"] = {
@@ -110,49 +153,93 @@ def _as_json(summary: "xr.Dataset", columns: dict[str, "xr.Dataset"]) -> dict[st
         result["best_fit"] = {
             label: dict(zip(names, part.best_fit.values, strict=True)) for label, part in columns.items()
         }
-        for name in (*_PER_STATISTIC, "n_tied"):
-            result[name] = {label: part[name].values for label, part in columns.items()}
-    return result | {"fixed": _fixed(summary), "provenance": summary.attrs}
+    for name in (name for name in (*_PER_STATISTIC, "n_tied", *_PIVOT) if name in summary.variables):
+        result[name] = {label: part[name].values for label, part in columns.items()}
+    if goodness := _goodness(summary):
+        result |= {key: goodness["total"][key] for key in ("chi2", "dof", "p_value")} | {
+            "goodness_of_fit": goodness
+        }
+    attrs = {key: value for key, value in summary.attrs.items() if key not in ("fit", "goodness_of_fit")}
+    return result | {"fixed": _fixed(summary), "provenance": attrs}
 
 
 def _as_text(summary: "xr.Dataset", columns: dict[str, "xr.Dataset"]) -> str:
-    names, parts = summary.parameter.values.tolist(), columns.values()
+    from cubelike.analysis.quoting import flag
+    from cubelike.labels import in_words
+    from cubelike.reduce.status import MEANINGS
+
+    names, parts, level = (
+        summary.parameter.values.tolist(),
+        columns.values(),
+        f"{100 * summary.level.item():g}%",
+    )
+    labels = {name: in_words(name, summary[name].attrs if name in summary.coords else {}) for name in names}
+    rows: list[list[Any]] = [[f"Median, {level} interval" if names else "", *columns]]
+    rows += [[labels[name], *(_interval(part.sel(parameter=name), name) for part in parts)] for name in names]
+    rows += [
+        [label, *(_number(part[key], ".3g") for part in parts)]
+        for key, label in _PIVOT.items()
+        if key in summary.coords
+    ]
+    if "profile_interval" in summary:
+        rows += [[], [f"Profile likelihood, {level} confidence"]]
+        profiled = [name for name in names if summary.profile_interval.sel(parameter=name).notnull().any()]
+        rows += [
+            [labels[name], *(_interval(part.sel(parameter=name), name, "profile_") for part in parts)]
+            for name in profiled
+        ]
+    if "shift_sigma" in summary:
+        rows += [[], ["Shift from chi2, in sigma of noise"]]
+        shifted = [name for name in names if summary.shift_sigma.sel(parameter=name).notnull().any()]
+        rows += [
+            [name, *(_number(part.shift_sigma.sel(parameter=name), "+z.1f") for part in parts)]
+            for name in shifted
+        ]
+    rows += [[]] if names and "log_evidence" in summary else []
+    rows += [
+        [label, *(f"{part[key]:.3f}".replace("nan", "unknown") for part in parts)]
+        for key, label in _PER_STATISTIC.items()
+        if key in summary
+    ]
+    statuses = {
+        *summary.status.values.flat,
+        *(summary.profile_status.values.flat if "profile_status" in summary else ()),
+    }
+    notes = [[f"{flag(status)}: {text}."] for status, text in MEANINGS.items() if status in statuses]
+    notes += [[_SHIFT]] * ("shift_sigma" in summary)
+    if "log_evidence" in summary:
+        notes += [[_COMPARABLE], [_NO_EVIDENCE]][: 1 + bool(summary.log_evidence.isnull().any())]
     about = heading(summary.attrs)
     if fixed := _fixed(summary):
         about.append(["Fixed", ", ".join(f"{name} = {value:g}" for name, value in fixed.items())])
-    title = f"Median, {100 * summary.level.item():g}% interval" if names else ""
-    rows: list[list[Any]] = [[title, *columns]]
-    rows += [[name, *(_interval(part.sel(parameter=name)) for part in parts)] for name in names]
-    if "best_fit" in summary:
-        rows += [[], ["Best cell"]] if names else []
-        rows += [[name, *(f"{part.best_fit.sel(parameter=name):.6g}" for part in parts)] for name in names]
-        if (summary.n_tied > 1).any():
-            rows.append(["cells tied for best", *(part.n_tied.item() for part in parts)])
-        for name, label in _PER_STATISTIC.items():
-            rows.append([label, *(f"{part[name]:.3f}".replace("nan", "unknown") for part in parts)])
-    notes = [[f"{_flag(status)}: {text}."] for status, text in _STATUSES.items() if status in summary.status]
-    if "log_evidence" in summary:
-        notes += [[_COMPARABLE], [_NO_EVIDENCE]][: 1 + bool(summary.log_evidence.isnull().any())]
-    return "\n\n".join(table(block) for block in (about, rows, notes) if block)
+    return "\n\n".join(table(block) for block in (rows, _goodness_rows(summary), notes, about) if block)
 
 
-def _interval(part: "xr.Dataset") -> str:
-    """Write an interval with two figures of its shorter side. Only a clean one gets the form x +a -b."""
-    lower, median, upper = part.interval.values
-    side = min(upper - median, median - lower)
-    decimals = min(max(1 - math.floor(math.log10(side)), 0), 12) if side > 0 else 3
-    if (status := part.status.item()) != "ok":
-        return f"{_flag(status)} ({lower:z.{decimals}f} to {upper:z.{decimals}f})"
-    return f"{median:z.{decimals}f} +{upper - median:.{decimals}f} -{median - lower:.{decimals}f}"
+def _goodness(summary: "xr.Dataset") -> dict[str, dict[str, Any]]:
+    return json.loads(summary.attrs.get("goodness_of_fit", "{}"))
 
 
-def _flag(status: str) -> str:
-    return status.replace("_", " ").upper()
+def _goodness_rows(summary: "xr.Dataset") -> list[list[Any]]:
+    terms = list(_goodness(summary).items())
+    rows = [
+        [label, _number(term["chi2"], ".2f"), term["dof"], _number(term["p_value"], ".3g")]
+        for label, term in terms[: len(terms) - (len(terms) == 2)]
+    ]
+    return [["Goodness of fit", "chi2", "dof", "p-value"], *rows] if rows else []
+
+
+def _number(value: Any, form: str) -> str:
+    return "-" if value is None or float(value) != float(value) else format(float(value), form)
+
+
+def _interval(part: "xr.Dataset", name: str, kind: str = "") -> str:
+    from cubelike.analysis.quoting import Quoted
+
+    limit = float(part.get(f"{kind}limit", "nan"))
+    return Quoted.of(part[f"{kind}interval"].values, part[f"{kind}status"].item(), limit).text(name)
 
 
 def _fixed(summary: "xr.Dataset") -> dict[str, float]:
-    from cubelike.cube.parameters import PARAMETERS
+    from cubelike.cube.axes import parameters_of
 
-    return {
-        name: summary[name].item() for name in PARAMETERS if name in summary.coords and not summary[name].ndim
-    }
+    return {name: summary[name].item() for name in parameters_of(summary) if not summary[name].ndim}

@@ -33,7 +33,15 @@ def evaluate(function: CellFunction, outputs: int, values: Values) -> Floats:
     result = np.empty((outputs, *shape))
     for batch in _batches(shape, min(_BATCH, max(_CHUNK_VALUES // max(outputs, 1), 1))):
         cut = {
-            name: each[(*(part if size > 1 else slice(None) for part, size in zip(batch, each.shape, strict=True)), ...)]
+            name: each[
+                (
+                    *(
+                        part if size > 1 else slice(None)
+                        for part, size in zip(batch, each.shape, strict=True)
+                    ),
+                    ...,
+                )
+            ]
             for name, each in arrays.items()
         }
         result[:, *batch] = function(cut)

@@ -19,7 +19,12 @@ _LAZY_ABOVE = 2**24  # values
 
 
 def distance_modulus(
-    z: ArrayLike, grid: xr.Dataset | xr.DataArray, *, h0: float | None = None, z_hel: ArrayLike | None = None, expansion: Any = None
+    z: ArrayLike,
+    grid: xr.Dataset | xr.DataArray,
+    *,
+    h0: float | None = None,
+    z_hel: ArrayLike | None = None,
+    expansion: Any = None,
 ) -> xr.DataArray:
     """Compute μ = 5 log10((1 + z_hel) D_M/Mpc) + 25, in mag, for every model of a grid.
 
@@ -56,7 +61,12 @@ def distance_modulus(
         raise ValueError(f"z_hel has {heliocentric.size} values but z has {values.size}; give one for each")
     dim = z.dims[0] if isinstance(z, xr.DataArray) and z.ndim else "z"
     order = np.argsort(values, kind="stable")
-    moduli = _Moduli(family, Redshifts(values[order], breaks=family.breaks), np.argsort(order), baseline_modulus(values, heliocentric, h0))
+    moduli = _Moduli(
+        family,
+        Redshifts(values[order], breaks=family.breaks),
+        np.argsort(order),
+        baseline_modulus(values, heliocentric, h0),
+    )
     cost, identity = 0.1 + len(values) / 200, (values, moduli.baseline, family.identity())
     along = xr.Variable(dim, values, {"long_name": "redshift", "units": "1"})
     mu = lazy_map(moduli, points, along, cost=cost, chunks="auto", name="mu", identity=identity)

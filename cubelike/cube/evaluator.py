@@ -77,11 +77,15 @@ class Batch:
                 own -= 0.5 * self.chi2
             if amplitudes.shares_h0 and fitted is not None and isinstance(statistic, Chi2):
                 log_h = np.log(amplitudes.reference_h0 / 100) - fitted.centre / MAGNITUDES
-                table = integral.finish(Measured(0, fitted.precision * MAGNITUDES**2, log_h), statistic.freedom)
+                table = integral.finish(
+                    Measured(0, fitted.precision * MAGNITUDES**2, log_h), statistic.freedom
+                )
             if table is None:
                 yield Terms(own, own, fitted, None)
             else:
-                yield Terms(own + table[scale_rows.LOG_LIKELIHOOD], own - 0.5 * table[scale_rows.CHI2], fitted, table)
+                yield Terms(
+                    own + table[scale_rows.LOG_LIKELIHOOD], own - 0.5 * table[scale_rows.CHI2], fitted, table
+                )
 
     def _of_supernovae(self, statistic: Statistic | None) -> tuple[Floats, Fitted | None]:
         if isinstance(statistic, Chi2) and self.curves is not None:
@@ -96,12 +100,16 @@ class Batch:
     def _amplitude(self, name: str) -> Floats:
         amplitudes = self.evaluator.amplitudes
         if name == HUBBLE:
-            return -MAGNITUDES * np.log(self.evaluator.scales.hubble_constant(self.linear) / amplitudes.reference_h0)
+            return -MAGNITUDES * np.log(
+                self.evaluator.scales.hubble_constant(self.linear) / amplitudes.reference_h0
+            )
         if name == OFFSET:
             return self.linear["absolute_magnitude"] - (amplitudes.assumed_magnitude or 0)
         return self.linear[name]
 
-    def conditional(self, statistic: Statistic | None, terms: Terms, *, with_errors: bool = True) -> dict[str, Floats]:
+    def conditional(
+        self, statistic: Statistic | None, terms: Terms, *, with_errors: bool = True
+    ) -> dict[str, Floats]:
         """The Gaussian posterior of each linear parameter, and of each column's amplitude, given the cell.
 
         Each array is over (point, cell): the median, then the change along each independent axis of the errors.
@@ -127,8 +135,14 @@ class Batch:
         found: dict[str, Floats] = {}
         if isinstance(statistic, Chi2) and terms.fitted is not None:
             kept = [points + each for each in self.given]
-            kept += [-MAGNITUDES * (logs["h0"] - np.log(amplitudes.reference_h0 / 100))] if amplitudes.shares_h0 else []
-            mean, root = statistic.amplitudes(terms.fitted, np.reshape(kept, (len(kept), *points.shape)).swapaxes(0, 1))
+            kept += (
+                [-MAGNITUDES * (logs["h0"] - np.log(amplitudes.reference_h0 / 100))]
+                if amplitudes.shares_h0
+                else []
+            )
+            mean, root = statistic.amplitudes(
+                terms.fitted, np.reshape(kept, (len(kept), *points.shape)).swapaxes(0, 1)
+            )
             mean[3:] += root[: len(mean[3:])]
             found = dict(zip(amplitudes.names, [*mean.swapaxes(0, 1), *kept], strict=True))
             found = {f"column {name}": each for name, each in found.items()} | found

@@ -46,10 +46,17 @@ def grid(*, expansion: Any = None, **parameters: Axis | None) -> xr.Dataset:
     >>> dict(grid(omega_m=(0, 1, 11), w=[-1.2, -1, -0.8]).sizes)
     {'omega_m': 11, 'w': 3}
     """
-    family, given = as_expansion(expansion), {name: spec for name, spec in parameters.items() if spec is not None}
+    family, given = (
+        as_expansion(expansion),
+        {name: spec for name, spec in parameters.items() if spec is not None},
+    )
     if family.sums_to_one and {"omega_lambda", "omega_k"} <= set(given):
         raise ValueError("give omega_lambda or omega_k, not both: omega_k = 1 - omega_m - omega_lambda")
-    others = {name: SCALES.get(name) or amplitude(check_name(name, "the grid")) for name in given if name not in family.parameters}
+    others = {
+        name: SCALES.get(name) or amplitude(check_name(name, "the grid"))
+        for name in given
+        if name not in family.parameters
+    }
     declared = {**family.parameters, **others}
     axes = {name: _axis(declared[name], given[name]) for name in declared if name in given}
     return as_grid(xr.Dataset(coords=axes), family, others)
@@ -79,13 +86,24 @@ def as_grid(
     free, derived = curvature_roles(source)
     stated = given.pop(derived, None) if family.sums_to_one else None
     values = {name: xr.Variable((), value) for name, value in family.defaults.items()}
-    values |= {name: xr.Variable(each.dims, declared[name].checked(each.values)) for name, each in given.items()}
+    values |= {
+        name: xr.Variable(each.dims, declared[name].checked(each.values)) for name, each in given.items()
+    }
     if family.sums_to_one:
         values[derived] = derived_density(values["omega_m"], values[free])
         is_stale = stated is not None and "derived_from" in stated.attrs
-        if stated is not None and not is_stale and stated.chunks is None and (abs(stated - values[derived]) > 1e-6).any():
-            raise ValueError(f"omega_m, omega_lambda and omega_k of the grid do not add up to 1; drop {derived}")
-    names = [name for name in declared if name in values and (linear is not None or name in family.parameters)]
+        if (
+            stated is not None
+            and not is_stale
+            and stated.chunks is None
+            and (abs(stated - values[derived]) > 1e-6).any()
+        ):
+            raise ValueError(
+                f"omega_m, omega_lambda and omega_k of the grid do not add up to 1; drop {derived}"
+            )
+    names = [
+        name for name in declared if name in values and (linear is not None or name in family.parameters)
+    ]
     coords: dict[Hashable, xr.Variable] = {
         name: xr.Variable(values[name].dims, values[name].data, declared[name].attrs) for name in names
     }
@@ -93,17 +111,28 @@ def as_grid(
         coords[derived].attrs["derived_from"] = f"1 - omega_m - {free}"
     used = {dim for variable in coords.values() for dim in variable.dims}
     labels = {dim: variables[dim] for dim in used - set(names) if dim in variables}
-    priors = {name: each for name, each in variables.items() if str(name).startswith("prior_") and used >= set(each.dims)}
+    priors = {
+        name: each
+        for name, each in variables.items()
+        if str(name).startswith("prior_") and used >= set(each.dims)
+    }
     return xr.Dataset(coords=coords | labels | priors, attrs={**family.attrs, "parameters": " ".join(names)})
 
 
-def _refuse_unused(source: Labelled, declared: Mapping[str, Parameter], family: Family, *, lenient: bool) -> None:
+def _refuse_unused(
+    source: Labelled, declared: Mapping[str, Parameter], family: Family, *, lenient: bool
+) -> None:
     """Refuse a numeric coordinate that looks like a parameter, since ignoring it would mislead."""
     variables = variables_of(source)
     labels = {dim for name in declared if name in variables for dim in variables[name].dims}
     for name, variable in variables.items():
         role = variable.attrs.get("role")
-        harmless = name in declared or name in labels or name in (*_RESULTS, "chain", "level") or variable.dtype.kind not in "fiu"
+        harmless = (
+            name in declared
+            or name in labels
+            or name in (*_RESULTS, "chain", "level")
+            or variable.dtype.kind not in "fiu"
+        )
         recorded = str(name).startswith("prior_") or role not in (None, LINEAR, SHAPE)
         if not (harmless or recorded or (lenient and role == LINEAR and "draw" in variable.dims)):
             raise ValueError(

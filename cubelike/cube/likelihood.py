@@ -37,7 +37,14 @@ from cubelike.probes.term import Probe
 from cubelike.statistics.custom import Custom
 from cubelike.statistics.design import Design, Rows
 from cubelike.statistics.linear import Columns
-from cubelike.statistics.registry import STATISTICS, Statistics, make, make_defaults, resolve_options, resolve_statistics
+from cubelike.statistics.registry import (
+    STATISTICS,
+    Statistics,
+    make,
+    make_defaults,
+    resolve_options,
+    resolve_statistics,
+)
 from cubelike.version import __version__
 
 _FARTHEST_SHARED = 4.0  # the redshift up to which BAO read their distances from the supernovae's curves
@@ -101,7 +108,9 @@ def likelihood(
     if not isinstance(grid, xr.Dataset | xr.DataArray):
         as_grid(grid)  # which refuses it
     parts = {"statistics": statistics, "probes": probes, "expansion": expansion, "nuisance": nuisance}
-    return Likelihood(catalog, given=list(map(str, variables_of(grid))), **parts, **options).cube(grid, chunks)
+    return Likelihood(catalog, given=list(map(str, variables_of(grid))), **parts, **options).cube(
+        grid, chunks
+    )
 
 
 class Likelihood:
@@ -132,7 +141,9 @@ class Likelihood:
         self.probes, self.left_out = resolve_probes(probes), {}
         self.rows = None if catalog is None else Rows(as_sample(catalog), resolve_nuisance(catalog, nuisance))
         if self.rows is None:
-            if needing := ["nuisance"] * bool(nuisance) + [each for each in self._kinds or () if each != "chi2"]:
+            if needing := ["nuisance"] * bool(nuisance) + [
+                each for each in self._kinds or () if each != "chi2"
+            ]:
                 raise ValueError(f"{', '.join(needing)} needs a catalogue; probes alone have only chi2")
             if not self.probes:
                 raise ValueError("there is neither a catalogue nor a probe; give at least one")
@@ -157,9 +168,14 @@ class Likelihood:
     def only(self, label: str) -> "Likelihood":
         """The same likelihood with just one statistic, which need not be among its own."""
         other = self._copy()
-        other._kinds, other.statistics = {label: (self._kinds or {}).get(label) or STATISTICS[label]}, (label,)
+        other._kinds, other.statistics = (
+            {label: (self._kinds or {}).get(label) or STATISTICS[label]},
+            (label,),
+        )
         made = dict(zip(self.statistics, self.evaluator.statistics, strict=False))
-        other.evaluator = replace(self.evaluator, statistics=(made[label],) if label in made else other._make_statistics())
+        other.evaluator = replace(
+            self.evaluator, statistics=(made[label],) if label in made else other._make_statistics()
+        )
         return other
 
     def with_mu(self, mu: ArrayLike) -> "Likelihood":
@@ -183,7 +199,9 @@ class Likelihood:
         """The same likelihood with other measurements for each probe, such as a mock's."""
         other = self._copy()
         other.probes = tuple(probe.with_mean(mean) for probe, mean in zip(self.probes, means, strict=True))
-        if any(probe.parameter is ABSOLUTE_MAGNITUDE for probe in self.probes):  # it is one of the supernovae's terms
+        if any(
+            probe.parameter is ABSOLUTE_MAGNITUDE for probe in self.probes
+        ):  # it is one of the supernovae's terms
             other._arrange(self.expansion, self.given)
         else:
             pairs = zip(self.evaluator.probes, means, strict=True)
@@ -201,7 +219,9 @@ class Likelihood:
         own, values = self._for_values(parameters)
         return evaluate(own.evaluator.profile, len(self.statistics), values)
 
-    def linear_at(self, parameters: Mapping[str, ArrayLike], *, with_errors: bool = True) -> list[dict[str, Floats]]:
+    def linear_at(
+        self, parameters: Mapping[str, ArrayLike], *, with_errors: bool = True
+    ) -> list[dict[str, Floats]]:
         """For each statistic, the Gaussian posterior of the linear parameters that it determines, at points.
 
         Each array is over (1 + axis, point): the median, then the change along each independent axis of the errors.
@@ -215,7 +235,10 @@ class Likelihood:
                 batch = Batch(own.evaluator, some, in_detail=True)
                 pairs = zip(own.evaluator.statistics or [None], batch.terms(), strict=True)
                 parts.append([batch.conditional(*pair, with_errors=with_errors) for pair in pairs])
-        return [{name: np.hstack([each[name] for each in part]) for name in part[0]} for part in zip(*parts, strict=True)]
+        return [
+            {name: np.hstack([each[name] for each in part]) for name in part[0]}
+            for part in zip(*parts, strict=True)
+        ]
 
     def predictions_at(self, parameters: Mapping[str, ArrayLike]) -> tuple[list[Floats], dict[str, float]]:
         """What each probe would measure in one universe, at the best linear parameters; and those parameters."""
@@ -249,7 +272,9 @@ class Likelihood:
                 "say, statistics='rank'"
             )
         if len({*names, *fixed}) < len(names) + len(fixed):
-            raise ValueError(f"{names} and {list(fixed)} name a parameter twice; each is either free or fixed")
+            raise ValueError(
+                f"{names} and {list(fixed)} name a parameter twice; each is either free or fixed"
+            )
         declared = {**self.expansion.parameters, **self.linear_parameters}
         trial = {name: np.clip(0.3, *declared[name].limits) if name in declared else 0 for name in names}
         if self.expansion.sums_to_one and {"omega_lambda", "omega_k"} <= {*names, *fixed}:
@@ -275,12 +300,21 @@ class Likelihood:
 
     def _identity(self) -> str:
         """A token of every input, under which an interrupted save may resume."""
-        if any(probe.is_users_own for probe in self.probes) or any(isinstance(each, Custom) for each in self.evaluator.statistics):
+        if any(probe.is_users_own for probe in self.probes) or any(
+            isinstance(each, Custom) for each in self.evaluator.statistics
+        ):
             return uuid.uuid4().hex  # a user's function may change between runs unseen
         probes = [(probe.description, probe.mean, probe.whitening) for probe in self.probes]
-        data = self.rows and (self.rows.sample.digest(), self.mu, self.rows.nuisance, assumed_magnitude(self.rows.sample))
+        data = self.rows and (
+            self.rows.sample.digest(),
+            self.mu,
+            self.rows.nuisance,
+            assumed_magnitude(self.rows.sample),
+        )
         versions = __version__, SOURCE_STAMP
-        return dask.base.tokenize(data, probes, vars(self.options), self.statistics, self.expansion.identity(), versions)
+        return dask.base.tokenize(
+            data, probes, vars(self.options), self.statistics, self.expansion.identity(), versions
+        )
 
     def _copy(self) -> "Likelihood":
         other = copy.copy(self)
@@ -293,15 +327,22 @@ class Likelihood:
         declared = {**self.expansion.parameters, **self.linear_parameters}
         if unknown := [name for name in given if name not in declared]:
             raise ValueError(f"nothing uses {unknown[0]}; the parameters are {', '.join(declared)}")
-        linear = {name: each.checked(given[name]) for name, each in self.linear_parameters.items() if name in given}
+        linear = {
+            name: each.checked(given[name]) for name, each in self.linear_parameters.items() if name in given
+        }
         return self.variant(self.expansion, linear), self.expansion.completed(given) | linear
 
     def _arrange(self, expansion: Family, given: Collection[str]) -> None:
         """Set up the terms for an expansion and the linear parameters that are given."""
-        self.expansion, self.given = expansion, frozenset(name for name in given if name in self.linear_parameters)
+        self.expansion, self.given = (
+            expansion,
+            frozenset(name for name in given if name in self.linear_parameters),
+        )
         constants = {} if self.options.h0 is None else {"h0": np.float64(self.options.h0)}
         if twice := self.given & set(constants) or set(self.linear_parameters) & set(expansion.parameters):
-            raise ValueError(f"{min(twice)} is given twice, as an option and as a parameter; keep one of them")
+            raise ValueError(
+                f"{min(twice)} is given twice, as an option and as a parameter; keep one of them"
+            )
         self._known = self.given | set(constants)
         scales = Scales(self.probes, self._known)
         self._check_probes(scales)
@@ -310,19 +351,25 @@ class Likelihood:
         extra = np.unique(np.concatenate([[], *(probe.z for probe in bao)]))
         shared = extra if self.rows and bao and not radiation and extra[-1] <= _FARTHEST_SHARED else None
         probes = tuple(
-            probe.placed(shared if probe in bao else None, expansion.breaks, radiation) if isinstance(probe, Ratios) else probe
+            probe.placed(shared if probe in bao else None, expansion.breaks, radiation)
+            if isinstance(probe, Ratios)
+            else probe
             for probe in self.probes
         )
         redshifts, amplitudes, rows, earlier = None, Amplitudes(), self.rows, self.design
         if rows is not None:
-            redshifts = Redshifts(rows.z, breaks=expansion.breaks, extra=extra[:0] if shared is None else shared)
+            redshifts = Redshifts(
+                rows.z, breaks=expansion.breaks, extra=extra[:0] if shared is None else shared
+            )
             tied = anchors(rows, self.probes, scales, self.given, self.options.h0)
             columns = Columns(rows.is_calibrator, rows.order, rows.nuisance, tied, self.given)
             self.design = Design(rows, self.options, columns, redshifts)
             self.design.of_magnitudes = {} if earlier is None else earlier.of_magnitudes
             layout = columns.names, columns.given, columns.shares_h0, columns.free_offset
             amplitudes = Amplitudes(*layout, self.design.reference_h0, assumed_magnitude(rows.sample))
-        self.evaluator = Evaluator(expansion, redshifts, self._make_statistics(), probes, scales, amplitudes, constants)
+        self.evaluator = Evaluator(
+            expansion, redshifts, self._make_statistics(), probes, scales, amplitudes, constants
+        )
         self.statistics = tuple(self._kinds or ["chi2"])
 
     def _make_statistics(self) -> tuple:
@@ -348,7 +395,14 @@ class Likelihood:
             raise ValueError(
                 f"{ratios[0].name} has one measurement, which H0 r_d alone can fit; add other BAO data or a CMB probe"
             )
-        if self.rows is None and ("absolute_magnitude" in self._known or any(each.parameter is ABSOLUTE_MAGNITUDE for each in self.probes)):
-            raise ValueError("absolute_magnitude is that of the supernovae, but there is no catalogue; leave it out")
+        if self.rows is None and (
+            "absolute_magnitude" in self._known
+            or any(each.parameter is ABSOLUTE_MAGNITUDE for each in self.probes)
+        ):
+            raise ValueError(
+                "absolute_magnitude is that of the supernovae, but there is no catalogue; leave it out"
+            )
         if self.rows is None and "h0" in self._known and not scales.measures_h0:
-            raise ValueError("nothing uses h0, since there is no catalogue and no probe measures it; leave h0 out")
+            raise ValueError(
+                "nothing uses h0, since there is no catalogue and no probe measures it; leave h0 out"
+            )

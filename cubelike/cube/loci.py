@@ -33,7 +33,9 @@ EXACT = 1e-11  # an excess this small is rounding
 BLOCK = 2**16  # problems solved at a time, which bounds the memory
 
 
-def loci(catalog: xr.Dataset, solve_for: str, *, h0: float, expansion: Any = None, **fixed: Axis) -> xr.DataArray:
+def loci(
+    catalog: xr.Dataset, solve_for: str, *, h0: float, expansion: Any = None, **fixed: Axis
+) -> xr.DataArray:
     """Solve μ_model = μ_observed for one parameter, for each supernova on its own.
 
     E² need be positive only back to the supernova, so a solution may have a negative Ωm or no big bang
@@ -80,7 +82,11 @@ def loci(catalog: xr.Dataset, solve_for: str, *, h0: float, expansion: Any = Non
         block = slice(first, first + BLOCK)
         row = rows.values.flat[block]
         others = {name: array.values.flat[block] for name, array in zip(given, spread, strict=True)}
-        solved[block] = _solve(family.parameters[solve_for], _excess(family, solve_for, others, sample.z[row], distance[row]), len(row))
+        solved[block] = _solve(
+            family.parameters[solve_for],
+            _excess(family, solve_for, others, sample.z[row], distance[row]),
+            len(row),
+        )
     coords = {name: array.variable for name, array in given.items()}
     coords |= {name: catalog[name].variable for name in ("name", "z") if name in catalog}
     attrs = sample.attrs | {"h0": float(h0), **family.parameters[solve_for].attrs}
@@ -123,7 +129,9 @@ def _solve(parameter: Parameter, excess: Excess, count: int) -> Floats:
     from scipy.optimize.elementwise import find_root
 
     roots = np.full(count, np.nan)
-    for start in np.clip(STARTS.get(parameter.name, (parameter.default or 0.0, -1.0, 1.0)), *parameter.limits):
+    for start in np.clip(
+        STARTS.get(parameter.name, (parameter.default or 0.0, -1.0, 1.0)), *parameter.limits
+    ):
         if not (unsolved := np.flatnonzero(np.isnan(roots))).size:
             break
         beyond = _cross(excess, unsolved, start, parameter.limits)

@@ -8,14 +8,24 @@ import xarray as xr
 
 from cubelike.catalog.provenance import after_edits
 from cubelike.cube.axes import nodes_checksum, parameters_of, scanned
-from cubelike.statistics.chi2 import Chi2
 from cubelike.misfit import is_gross
+from cubelike.statistics.chi2 import Chi2
 from cubelike.version import FORMAT_VERSION, __version__
 
 if TYPE_CHECKING:
     from cubelike.cube.likelihood import Likelihood
 
-_OF_CATALOG = ("catalog", "cuts", "credit", "errors", "absolute_magnitude", "covariance_sha256", "mock", "blinded", "pseudo_data")
+_OF_CATALOG = (
+    "catalog",
+    "cuts",
+    "credit",
+    "errors",
+    "absolute_magnitude",
+    "covariance_sha256",
+    "mock",
+    "blinded",
+    "pseudo_data",
+)
 _RENAMED = {"sha256": "catalog_sha256", "h0": "catalog_h0"}
 
 
@@ -39,7 +49,11 @@ def of_likelihood(likelihood: "Likelihood") -> dict[str, Any]:
     shared |= {"h0"} if design and design.columns.anchored else set()
     attrs["marginalised"] = " ".join(sorted(shared - likelihood.given)) or "none"
     attrs["degrees_of_freedom"] = degrees_of_freedom(likelihood)
-    return attrs | likelihood.expansion.attrs | {"cubelike_version": __version__, "format_version": FORMAT_VERSION}
+    return (
+        attrs
+        | likelihood.expansion.attrs
+        | {"cubelike_version": __version__, "format_version": FORMAT_VERSION}
+    )
 
 
 def degrees_of_freedom(likelihood: "Likelihood") -> int:
@@ -56,9 +70,15 @@ def _of_supernovae(likelihood: "Likelihood") -> dict[str, Any]:
     assert design is not None
     sample, rows = design.sample, design.rows
     if likelihood.mu is not None and likelihood.mu is not sample.mu:
-        sample = replace(sample, mu=likelihood.mu, attrs=sample.attrs if "mock" in sample.attrs else after_edits(sample.attrs, ["mu"]))
+        sample = replace(
+            sample,
+            mu=likelihood.mu,
+            attrs=sample.attrs if "mock" in sample.attrs else after_edits(sample.attrs, ["mu"]),
+        )
     attrs: dict[str, Any] = {"catalog": "unnamed", "cuts": "none"}
-    attrs |= {_RENAMED.get(key, key): sample.attrs[key] for key in (*_OF_CATALOG, *_RENAMED) if key in sample.attrs}
+    attrs |= {
+        _RENAMED.get(key, key): sample.attrs[key] for key in (*_OF_CATALOG, *_RENAMED) if key in sample.attrs
+    }
     if sample.covariance is None and "covariance_sha256" not in attrs:
         attrs.setdefault("errors", "mu_err, independent")
     attrs |= {"rows": len(sample.z), "data_sha256": sample.digest()}
@@ -66,13 +86,21 @@ def _of_supernovae(likelihood: "Likelihood") -> dict[str, Any]:
     if rows.has_calibrators:
         attrs["calibrators"] = int(rows.is_calibrator.sum())
     if rows.nuisance:
-        widths = {name: f" (normal, σ = {term.sigma:g})" * (term.sigma < np.inf) for name, term in rows.nuisance.items()}
+        widths = {
+            name: f" (normal, σ = {term.sigma:g})" * (term.sigma < np.inf)
+            for name, term in rows.nuisance.items()
+        }
         attrs["nuisance"] = ", ".join(name + width for name, width in widths.items())
     for statistic in statistics:
         attrs |= statistic.attrs(design)
         if type(statistic) is Chi2 and is_gross(*statistic.about_smooth_curve()):
             attrs["misfit"] = statistic.label
     if reasons := likelihood.left_out:
-        alike = {reason: [label for label in reasons if reasons[label] == reason] for reason in reasons.values()}
-        attrs["left_out"] = "; ".join(f"{' and '.join(labels)}: {'each ' * (len(labels) > 1)}{reason}" for reason, labels in alike.items())
+        alike = {
+            reason: [label for label in reasons if reasons[label] == reason] for reason in reasons.values()
+        }
+        attrs["left_out"] = "; ".join(
+            f"{' and '.join(labels)}: {'each ' * (len(labels) > 1)}{reason}"
+            for reason, labels in alike.items()
+        )
     return attrs

@@ -57,7 +57,9 @@ def anchors(
     return Anchors(
         zero_point_fixed=trusted,
         magnitude_given=magnitude_given,
-        magnitude_prior=(priors[0].mean[0] - (assumed or 0), 1 / priors[0].whitening[0, 0]) if priors else None,
+        magnitude_prior=(priors[0].mean[0] - (assumed or 0), 1 / priors[0].whitening[0, 0])
+        if priors
+        else None,
         h0_is_reference=h0 is not None,
         h0_given=scales.h0_given and h0 is None,
         h0_shared=scales.plan.free_x,

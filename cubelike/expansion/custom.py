@@ -71,11 +71,15 @@ class Expansion(Family):
         parameters: Sequence[Parameter] = (),
     ) -> None:
         if not isinstance(name, str) or not name or name == Family.name:
-            raise ValueError(f"an expansion's name is {name!r}; give it one of its own, as in Expansion('jbp', ...)")
+            raise ValueError(
+                f"an expansion's name is {name!r}; give it one of its own, as in Expansion('jbp', ...)"
+            )
         given = {"w": w, "density": density, "e_squared": e_squared}
         functions = [(kind, function) for kind, function in given.items() if function is not None]
         if len(functions) != 1 or not callable(functions[0][1]):
-            raise ValueError(f"expansion {name!r} needs exactly one of w, density and e_squared, as a function of z")
+            raise ValueError(
+                f"expansion {name!r} needs exactly one of w, density and e_squared, as a function of z"
+            )
         self.name, self.breaks = name, _checked_breaks(name, breaks)
         self.kind, self.function = functions[0]
         self.sums_to_one = self.kind != "e_squared"
@@ -101,7 +105,9 @@ class Expansion(Family):
 
     def identity(self) -> str:
         """A user's function may change between runs unseen, so its cube is never taken for an earlier one."""
-        is_ours = str(getattr(self.function, "__module__", "")).startswith("cubelike.") and self.kind != "e_squared"
+        is_ours = (
+            str(getattr(self.function, "__module__", "")).startswith("cubelike.") and self.kind != "e_squared"
+        )
         return self.fingerprint if is_ours else uuid.uuid4().hex
 
     def cells(self, values: Values) -> Cells:
@@ -118,7 +124,9 @@ class Expansion(Family):
         try:
             return np.broadcast_to(result.astype(float, copy=False), shape)
         except ValueError:
-            raise ValueError(self._wrong_shape(f"shape {result.shape} for arguments of shape {shape}")) from None
+            raise ValueError(
+                self._wrong_shape(f"shape {result.shape} for arguments of shape {shape}")
+            ) from None
 
     def require_one_today(self, today: Floats) -> None:
         if self.kind != "w" and (wrong := abs(today - 1) > 1e-6).any():
@@ -150,7 +158,12 @@ class Expansion(Family):
         if not np.allclose(together[:, -1], singly, rtol=1e-6, equal_nan=True):
             raise ValueError(self._wrong_shape("values that depend on the shape of its arguments"))
         self.require_one_today(together[0])
-        words = [self.name, self.kind, *self.arguments, *(f"{x:.8g}" for x in (*self.breaks, *together.ravel()))]
+        words = [
+            self.name,
+            self.kind,
+            *self.arguments,
+            *(f"{x:.8g}" for x in (*self.breaks, *together.ravel())),
+        ]
         return hashlib.sha256(" ".join(words).encode()).hexdigest()[:16]
 
 
@@ -179,7 +192,9 @@ def _declared(function: Function, records: Sequence[Parameter], label: str) -> d
         raise ValueError(f"the first argument of {label} is {first.name}; it must be the redshift, z")
     declared = {}
     for name, default in defaults.items():
-        record = stated.get(check_name(name, label)) or DENSITIES.get(name) or Parameter(name, latex=_symbol(name))
+        record = (
+            stated.get(check_name(name, label)) or DENSITIES.get(name) or Parameter(name, latex=_symbol(name))
+        )
         if not isinstance(default, int | float | None):
             raise ValueError(f"the default of {name} in {label} is {default!r}; a parameter is one number")
         declared[name] = record if default is None else replace(record, default=float(default))
@@ -197,7 +212,11 @@ def _symbol(name: str) -> str:
     if not (match := re.fullmatch(rf"({_GREEK.replace(' ', '|')}|[A-Za-z])(?:_?(\d+)|_([A-Za-z]+))?", name)):
         return "w_a" if name == "wa" else ""
     stem, number, word = match.groups()
-    return "\\" * (len(stem) > 1) + stem + (f"_{{{number}}}" if number else rf"_\mathrm{{{word}}}" if word else "")
+    return (
+        "\\" * (len(stem) > 1)
+        + stem
+        + (f"_{{{number}}}" if number else rf"_\mathrm{{{word}}}" if word else "")
+    )
 
 
 def _checked_breaks(name: str, breaks: Sequence[float]) -> tuple[float, ...]:

@@ -50,7 +50,9 @@ class Family:
         if self.sums_to_one and "omega_lambda" in values:
             curvature = remainder(values["omega_m"], values["omega_lambda"])
             if "omega_k" in values and not np.allclose(curvature, values["omega_k"], atol=1e-6):
-                raise ValueError("omega_m, omega_lambda and omega_k do not add up to 1; give only two of them")
+                raise ValueError(
+                    "omega_m, omega_lambda and omega_k do not add up to 1; give only two of them"
+                )
             values["omega_k"] = curvature
         values = {name: np.float64(value) for name, value in self.defaults.items()} | values
         if self.sums_to_one and "omega_lambda" not in values:
@@ -64,7 +66,11 @@ class Family:
     def require_all(self, given: Mapping[str, object], owner: str = "") -> None:
         """Refuse to go on without a parameter that has no default."""
         for name, parameter in self.parameters.items():
-            if name not in given and parameter.default is None and not (self.sums_to_one and name == "omega_lambda"):
+            if (
+                name not in given
+                and parameter.default is None
+                and not (self.sums_to_one and name == "omega_lambda")
+            ):
                 raise ValueError(
                     f"{owner or f'the {self.name} expansion'} needs a value of {name}, and has only {list(given)}"
                 )

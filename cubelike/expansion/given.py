@@ -75,7 +75,10 @@ class GivenCells(Cells):
         else:
             earlier, earliest = self.given(_LONG_AGO)[:, histories]
             fades = abs(earliest) <= abs(earlier) * (1 - 3e-9) + 1e-13 * bool(self.hidden_terms)
-            if self.hidden_terms and (~fades & (earliest < -1e-6) & (self[DARK_ENERGY] > 0) & self.possible).any():
+            if (
+                self.hidden_terms
+                and (~fades & (earliest < -1e-6) & (self[DARK_ENERGY] > 0) & self.possible).any()
+            ):
                 raise ValueError(
                     f"at early times {self.name} has less matter than omega_m (1 + z)³, so a probe that takes the "
                     "sound horizon from omega_m cannot be used with it"

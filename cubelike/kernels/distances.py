@@ -54,7 +54,11 @@ class Redshifts:
     """
 
     def __init__(
-        self, z: Floats, top: float | None = None, breaks: tuple[float, ...] = (), extra: Floats = _NO_REDSHIFTS
+        self,
+        z: Floats,
+        top: float | None = None,
+        breaks: tuple[float, ...] = (),
+        extra: Floats = _NO_REDSHIFTS,
     ) -> None:
         self.count, self.breaks, self.extra = len(z), breaks, conformal(extra)
         self.top = top or float(conformal(np.r_[z[-1:], extra]).max())
@@ -117,7 +121,14 @@ class Curves:
         if len(redshifts.edges) == 2:
             work, given = panels.workspace(cells.hidden_terms)[0], cells.given(redshifts.nodes)
             failures = panels.fit_whole(
-                cells.table, cells.knots, given, redshifts.top, radiation_share, work, self.series, self._resolved
+                cells.table,
+                cells.knots,
+                given,
+                redshifts.top,
+                radiation_share,
+                work,
+                self.series,
+                self._resolved,
             )
         else:
             self.series[...] = 0
@@ -232,7 +243,9 @@ def transverse_distance(cells: Cells, z: Floats | float, *, whole_history: bool 
     return distance[: cells.size]
 
 
-def _walk(cells: Cells, which: Integers, top: Floats, radiation: Floats, over: Redshifts | None) -> panels.Jobs:
+def _walk(
+    cells: Cells, which: Integers, top: Floats, radiation: Floats, over: Redshifts | None
+) -> panels.Jobs:
     """Walk cells from today to their tops. With redshifts to walk ``over``, also keep the pieces."""
     if over is None:
         route, room = (segment_edges(cells.breaks), _NO_REDSHIFTS, _NO_REDSHIFTS, 1), 0
@@ -267,7 +280,9 @@ def _run(cells: Cells, jobs: panels.Jobs) -> None:
             )
         if len(group) > 0.7 * groups * WIDTH:  # then idle lanes cost less than picking out the others
             owners = jobs.cells[walks[:, None, panels.JOB]]
-            works[:, panels.DARK, : panels.SAMPLES] = cells.given_for(works[:, panels.U, : panels.SAMPLES], owners)
+            works[:, panels.DARK, : panels.SAMPLES] = cells.given_for(
+                works[:, panels.U, : panels.SAMPLES], owners
+            )
         else:
             owners, at = jobs.cells[walks[group, panels.JOB, lane, None]], np.s_[: panels.SAMPLES]
             works[group, panels.DARK, at, lane] = cells.given_for(works[group, panels.U, at, lane], owners)

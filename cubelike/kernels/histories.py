@@ -25,7 +25,9 @@ _MOST_PANELS = 5000  # for one history
 class Histories:
     """`w` takes u and the numbers of histories, which broadcast. `breaks` are values of u."""
 
-    def __init__(self, w: Callable[[Floats, Integers], Floats], count: int, breaks: Floats, name: str) -> None:
+    def __init__(
+        self, w: Callable[[Floats, Integers], Floats], count: int, breaks: Floats, name: str
+    ) -> None:
         edges = np.unique(np.r_[_EDGES, breaks[breaks < _EDGES[-1]]])
         low, half = edges[:-1, None], np.diff(edges)[:, None] / 2
         owner, done = np.arange(count)[None], []

@@ -296,7 +296,9 @@ def _advance(jobs: Jobs, work: Floats, walk: Integers, each: int) -> None:
 
 
 @kernel
-def walk_panels(table: Floats, knots: Floats, jobs: Jobs, given: bool, works: Floats, walks: Integers) -> None:
+def walk_panels(
+    table: Floats, knots: Floats, jobs: Jobs, given: bool, works: Floats, walks: Integers
+) -> None:
     """Walk the jobs, one to a lane, halving the panels that fail.
 
     If d is ``given``, each group of lanes takes one step and stops. The caller then fills its tile DARK at
@@ -349,7 +351,11 @@ def piece_values(piece: Integers, series: Floats, curvature: float, v: Floats, o
         for at in range(piece[START], piece[STOP], WIDTH):
             ratio = load(out, at)
             chi = ratio * min(load(v, at), low + 2 * half_width)
-            store(out, at, MAGNITUDES * log(ratio * curvature_factor(curvature * chi * chi, out[last + WIDTH :])))
+            store(
+                out,
+                at,
+                MAGNITUDES * log(ratio * curvature_factor(curvature * chi * chi, out[last + WIDTH :])),
+            )
 
 
 @kernel

@@ -62,11 +62,16 @@ def whole_sums(series: Floats, form: Floats, columns: Floats, projected: int, ou
                 x = row(tile, j)
                 a, b = fma(x, form[i, j], a), fma(x, form[i + 1, j], b)
                 c, d = fma(x, form[i + 2, j], c), fma(x, form[i + 3, j], d)
-            square += fma(a, row(tile, i), b * row(tile, i + 1)) + fma(c, row(tile, i + 2), d * row(tile, i + 3))
+            square += fma(a, row(tile, i), b * row(tile, i + 1)) + fma(
+                c, row(tile, i + 2), d * row(tile, i + 3)
+            )
         for index in range(len(columns)):
             a, b = spread(columns[index, ORDER]), spread(0.0)
             for j in range(0, ORDER, 2):
-                a, b = fma(row(tile, j), -columns[index, j], a), fma(row(tile, j + 1), -columns[index, j + 1], b)
+                a, b = (
+                    fma(row(tile, j), -columns[index, j], a),
+                    fma(row(tile, j + 1), -columns[index, j + 1], b),
+                )
             if index < projected:
                 square -= (a + b) * (a + b)
             if index + 1 < len(out):

@@ -10,7 +10,9 @@ PLACE, CONSTANT, CURVE_POWER, RATE_POWER, SCALED, WHITE = range(6)
 
 
 @kernel
-def best_scale(curves: Floats, rates: Floats, table: Floats, whitening: Floats, tile: Floats, out: Floats) -> None:
+def best_scale(
+    curves: Floats, rates: Floats, table: Floats, whitening: Floats, tile: Floats, out: Floats
+) -> None:
     """Into the rows of ``out``: the lowest χ², and the precision and the best value of the scale."""
     for first in range(0, out.shape[1], WIDTH):
         square = cross = rest = spread(0.0)

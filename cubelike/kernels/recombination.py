@@ -79,7 +79,11 @@ def _drag_terms(m: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """
     near = min(max(m, -1.5), 1.5)
     bend = near * (2.0 * m - near) * fma(0.001680, near, -0.046207)
-    return math.log(147.2980) - 0.255247 * m + bend, fma(0.013466, near, -0.128849), fma(0.001404, near, -0.0347)
+    return (
+        math.log(147.2980) - 0.255247 * m + bend,
+        fma(0.013466, near, -0.128849),
+        fma(0.001404, near, -0.0347),
+    )
 
 
 @inline
@@ -144,7 +148,9 @@ def horizons(
     horizon = sound = spread(0.0)
     for k in range(_WHOLE, len(_A)):
         a = a_star * _FRACTIONS[k]
-        density = fma(early, shape[k] / _FRACTIONS[k], friedmann(omega_m, omega_k, dark * row(work[_D], k), a))
+        density = fma(
+            early, shape[k] / _FRACTIONS[k], friedmann(omega_m, omega_k, dark * row(work[_D], k), a)
+        )
         slowness = fma(3.0 * loading, a, 3.0)  # (c over the speed of sound)²
         step = _WEIGHTS[k] / sqrt(density * slowness)
         horizon, sound = fma(step, sqrt(slowness), horizon), sound + step
@@ -153,11 +159,22 @@ def horizons(
 
 @routine
 def observe(
-    table: Floats, first: int, convention: int, x: Lanes, y: Lanes, correction: Lanes, work: Floats, out: Floats
+    table: Floats,
+    first: int,
+    convention: int,
+    x: Lanes,
+    y: Lanes,
+    correction: Lanes,
+    work: Floats,
+    out: Floats,
 ) -> None:
     """Fill a tile with the `OBSERVABLES`."""
     chi, sound, _, _ = horizons(table, first, convention, int(convention == MASSIVE), x, y, work)
-    omega_m, omega_k, chi = parameter(table, MATTER, first), parameter(table, CURVATURE, first), chi + correction
+    omega_m, omega_k, chi = (
+        parameter(table, MATTER, first),
+        parameter(table, CURVATURE, first),
+        chi + correction,
+    )
     distance = chi * curvature_factor(omega_k * chi * chi, work[SPARE, 0])
     set_row(out, 0, sqrt(omega_m) * distance)
     set_row(out, 1, math.pi * distance / sound)

@@ -16,7 +16,19 @@ from cubelike.kernels.distances import SPEED_OF_LIGHT
 from cubelike.kernels.elementary import exp, log, multiply
 from cubelike.kernels.friedmann import MATTER, parameter
 from cubelike.kernels.jit import inline, kernel, routine
-from cubelike.kernels.lanes import Floats, Lanes, WIDTH, any_lane, fma, row, set_row, spread, sqrt, store, where
+from cubelike.kernels.lanes import (
+    WIDTH,
+    Floats,
+    Lanes,
+    any_lane,
+    fma,
+    row,
+    set_row,
+    spread,
+    sqrt,
+    store,
+    where,
+)
 from cubelike.kernels.recombination import NO_CMB, SPARE, log_baryons, log_clustering, log_drag_horizon
 
 LOG_H, HUBBLE, BAO_SCALE, BARYONS = range(4)  # the quantities
@@ -55,7 +67,10 @@ def _logarithms(table: Floats, first: int, y_means: int, x: Lanes, y: Lanes) -> 
 
 @inline
 def _term(results: Floats, first: int, quantity: int, value: Lanes) -> Lanes:
-    precision, miss = parameter(results, 2 * quantity, first), value - parameter(results, 2 * quantity + 1, first)
+    precision, miss = (
+        parameter(results, 2 * quantity, first),
+        value - parameter(results, 2 * quantity + 1, first),
+    )
     return where(precision > 0.0, precision * miss * miss, 0.0)
 
 
@@ -76,7 +91,7 @@ def _cost(table: Floats, first: int, x: Lanes, y: Lanes, plan: Plan, results: Fl
         multiply(plan.cmb[:4], misses, white)
         for k in range(4):
             chi2 = fma(row(white, k), row(white, k), chi2)
-    return 0.5 * chi2 - x * float(plan.free_x) - y * float(plan.free_y)
+    return 0.5 * chi2 - x * plan.free_x - y * plan.free_y
 
 
 @routine
@@ -86,13 +101,17 @@ def _first_guess(table: Floats, first: int, plan: Plan, y: Lanes, work: Floats) 
     for _ in range(3):
         log_baryon = _logarithms(table, first, plan.y_means, usual + rise, y)[0]
         seen = work[SPARE, 2:7]
-        recombination.observe(table, first, plan.convention, usual + rise, log_baryon, spread(0.0), work, seen)
+        recombination.observe(
+            table, first, plan.convention, usual + rise, log_baryon, spread(0.0), work, seen
+        )
         rise = min(max(rise + 2.5 * exp(0.5 * rise) * log(row(seen, 1) / _USUAL_ACOUSTIC_SCALE), -3.0), 1.2)
     return usual + rise
 
 
 @routine
-def _minimise(table: Floats, first: int, x: Lanes, y: Lanes, plan: Plan, results: Floats, work: Floats) -> tuple:
+def _minimise(
+    table: Floats, first: int, x: Lanes, y: Lanes, plan: Plan, results: Floats, work: Floats
+) -> tuple:
     """Newton's method within a shrinking reach. Returns the peak, the cost there, and its second derivatives."""
     h, around = _DIFFERENCE, work[SPARE, 12:]
     here = _cost(table, first, x, y, plan, results, work)
@@ -106,8 +125,8 @@ def _minimise(table: Floats, first: int, x: Lanes, y: Lanes, plan: Plan, results
                 set_row(around, k, _cost(table, first, x + dx, y + dy, plan, results, work) - here)
         gx, gy = (row(around, 0) - row(around, 1)) / (2 * h), (row(around, 2) - row(around, 3)) / (2 * h)
         xx, yy = (row(around, 0) + row(around, 1)) / h**2, (row(around, 2) + row(around, 3)) / h**2
-        xy = 0.5 * ((row(around, 4) + row(around, 5)) / h**2 - xx - yy) * float(plan.free_x and plan.free_y)
-        xx, yy = xx + float(not plan.free_x), yy + float(not plan.free_y)
+        xy = 0.5 * ((row(around, 4) + row(around, 5)) / h**2 - xx - yy) * (plan.free_x and plan.free_y)
+        xx, yy = xx + (1 - plan.free_x), yy + (1 - plan.free_y)
         # Where the surface is not a bowl, raise the lower curvature to make it one.
         lowest = 0.5 * (xx + yy - sqrt((xx - yy) * (xx - yy) + 4.0 * xy * xy))
         lift = max(abs(lowest), 1.0) - lowest
@@ -126,7 +145,14 @@ def _minimise(table: Floats, first: int, x: Lanes, y: Lanes, plan: Plan, results
         x, y, here = where(better, new_x, x), where(better, new_y, y), where(better, there, here)
         reach = where(better, min(2.0 * reach, 1.0), 0.25 * min(length, reach))
     close = gain <= 1e-3
-    return where(close, x + step_x, x), where(close, y + step_y, y), where(close, here - gain, here), xx, yy, xy
+    return (
+        where(close, x + step_x, x),
+        where(close, y + step_y, y),
+        where(close, here - gain, here),
+        xx,
+        yy,
+        xy,
+    )
 
 
 @routine
@@ -157,9 +183,11 @@ def _march(
 
 
 @routine
-def _integrate(table: Floats, first: int, x: Lanes, y: Lanes, plan: Plan, results: Floats, work: Floats) -> tuple:
+def _integrate(
+    table: Floats, first: int, x: Lanes, y: Lanes, plan: Plan, results: Floats, work: Floats
+) -> tuple:
     x, y, cost, xx, yy, xy = _minimise(table, first, x, y, plan, results, work)
-    free_x, free_y, determinant = float(plan.free_x), float(plan.free_y), xx * yy - xy * xy
+    free_x, free_y, determinant = 1.0 * plan.free_x, 1.0 * plan.free_y, xx * yy - xy * xy
     integral = 0.5 * ((free_x + free_y) * math.log(2 * math.pi) - log(determinant)) - cost
     width = free_x * sqrt(yy / determinant)
     if plan.convention != NO_CMB and any_lane(width > _BROAD):  # as with much early dark energy
@@ -172,7 +200,7 @@ def _integrate(table: Floats, first: int, x: Lanes, y: Lanes, plan: Plan, result
     # A term that is Gaussian in h skews the integrand in x, and puts the median below the peak.
     skew = min(parameter(results, 2 * HUBBLE, first) * exp(2.0 * x) * width * width, 1.0) * width * width
     for point in range(3):
-        dx, dy = width * float(point == 1) - skew, free_y * float(point == 2) / sqrt(yy)
+        dx, dy = width * (point == 1) - skew, free_y * (point == 2) / sqrt(yy)
         log_baryon, log_horizon = _logarithms(table, first, plan.y_means, x + dx, y + dy - dx * xy / yy)
         store(results[POINTS + 3 * point], first, x + dx)
         store(results[POINTS + 3 * point + 1], first, log_baryon)
@@ -200,7 +228,9 @@ def marginalise(
         store(results[Y], first, y)
         if plan.convention != NO_CMB:
             log_baryon = _logarithms(table, first, plan.y_means, x, y)[0]
-            chi, _, z_star, radiation = recombination.horizons(table, first, plan.convention, 0, x, log_baryon, work)
+            chi, _, z_star, radiation = recombination.horizons(
+                table, first, plan.convention, 0, x, log_baryon, work
+            )
             store(results[CHI], first, chi)
             store(results[Z_STAR], first, z_star)
             store(results[RADIATION], first, radiation)

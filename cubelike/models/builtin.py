@@ -33,7 +33,9 @@ _PRIORS: dict[str, dict[str, Any]] = {
     "flat-barboza-alcaniz": _FLAT | {"expansion": "barboza-alcaniz", "w0": (-3, 1), "w1": (-3, 0.5)},
     "flat-thawing": _FLAT | {"expansion": "thawing", "w0": (-3, 1)},
     "flat-emergent": _FLAT | {"expansion": "emergent"},
-    "flat-w-bins": _FLAT | {"expansion": "w-bins"} | {f"w{k + 1}": (-3, 1) for k in range(len(BIN_EDGES) + 1)},
+    "flat-w-bins": _FLAT
+    | {"expansion": "w-bins"}
+    | {f"w{k + 1}": (-3, 1) for k in range(len(BIN_EDGES) + 1)},
     "flat-cosmographic": {"expansion": "cosmographic", "q0": (-2, 1), "j0": (-5, 5)},
 }
 MODELS = {name: Model(name, **priors) for name, priors in _PRIORS.items()}

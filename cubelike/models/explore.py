@@ -76,7 +76,9 @@ def shared_points(pilots: Sequence[Target], generator: np.random.Generator) -> P
     return points
 
 
-def posterior_points(target: Target, generator: np.random.Generator, shared: Points | None = None, worth: float = 400) -> Points:
+def posterior_points(
+    target: Target, generator: np.random.Generator, shared: Points | None = None, worth: float = 400
+) -> Points:
     """Weigh `shared` points if they are `worth` so many to each statistic; or else search."""
     if shared is not None:
         points = shared.reweighed(target, generator)
@@ -101,7 +103,9 @@ def patched(points: Points, proposal: Proposal, n: int, powers: Floats | float =
         if weights @ excess < _HARMLESS:
             break
         weights *= np.sqrt(excess)
-        patch = proposal.following(points.mapped, weights / weights.sum(), points.generator, most=_PATCH_GAUSSIANS)
+        patch = proposal.following(
+            points.mapped, weights / weights.sum(), points.generator, most=_PATCH_GAUSSIANS
+        )
         points.extend(patch, n)
         trial = proposal.blended(patch, _PATCH_SHARE)
         if np.dot(*_excess(points, trial, powers)) > np.dot(*_excess(points, proposal, powers)):
@@ -134,24 +138,36 @@ def _close_in_on_peaks(points: Points) -> bool:
     prior, (n_free, n_points) = points.target.prior, points.values.shape
     if n_points <= 8 * n_free or n_free > MANY:  # in many dimensions a scan is too sparse to show bumps
         return False
-    shares = np.array([shape.share_below(row) for shape, row in zip(prior.shapes, points.values, strict=True)])
-    in_a_tail = np.array([isinstance(shape, Distribution) for shape in prior.shapes])[:, None] & (abs(shares - 0.5) > 0.499)
+    shares = np.array(
+        [shape.share_below(row) for shape, row in zip(prior.shapes, points.values, strict=True)]
+    )
+    in_a_tail = np.array([isinstance(shape, Distribution) for shape in prior.shapes])[:, None] & (
+        abs(shares - 0.5) > 0.499
+    )
     found: dict[int, tuple[int, Floats, Floats]] = {}
     for statistic, heights in enumerate(points.log_likelihood):
         peaks, neighbours = _local_maxima(shares, heights, 8 * n_free)
         if len(peaks) > 1 or in_a_tail[:, peaks].any():
             for peak, around in zip(peaks[:_PEAKS], neighbours, strict=False):
-                found.setdefault(peak, (statistic, points.mapped[:, peak], points.mapped[:, around].std(1) / 2))
+                found.setdefault(
+                    peak, (statistic, points.mapped[:, peak], points.mapped[:, around].std(1) / 2)
+                )
     peaks = list(found.values())
     for _ in range(_PEAK_ROUNDS if peaks else 0):
         _, centres, reaches = map(np.array, zip(*peaks, strict=True))
-        gaussians = Gaussians(np.full(len(peaks), 0.98 / len(peaks)), centres, reaches[..., None] * np.eye(n_free))
+        gaussians = Gaussians(
+            np.full(len(peaks), 0.98 / len(peaks)), centres, reaches[..., None] * np.eye(n_free)
+        )
         first = points.values.shape[1]
         points.extend(Proposal(prior.shapes, gaussians), 24 * n_free * len(peaks))
         mapped, heights = points.mapped[:, first:], points.log_likelihood[:, first:]
         for number, (statistic, centre, reach) in enumerate(peaks):
             near = np.flatnonzero((abs(mapped.T - centre) < 3 * reach).all(1))
-            peaks[number] = statistic, mapped[:, near[heights[statistic, near].argmax()]] if near.size else centre, reach * 0.55
+            peaks[number] = (
+                statistic,
+                mapped[:, near[heights[statistic, near].argmax()]] if near.size else centre,
+                reach * 0.55,
+            )
     return bool(peaks)
 
 
@@ -160,7 +176,9 @@ def _local_maxima(places: Floats, heights: Floats, count: int) -> tuple[np.ndarr
     if len(places) == 1:
         order, steps = places[0].argsort(), np.r_[-count // 2 : 0, 1 : count // 2 + 1]
         ranks = order.argsort()[:, None]
-        neighbours = order[np.where((ranks + steps >= 0) & (ranks + steps < len(order)), ranks + steps, ranks - steps)]
+        neighbours = order[
+            np.where((ranks + steps >= 0) & (ranks + steps < len(order)), ranks + steps, ranks - steps)
+        ]
         candidates = np.arange(len(heights))
     else:
         # Only the highest point of a small box can be a local maximum, which leaves few to measure distances from.
@@ -168,7 +186,11 @@ def _local_maxima(places: Floats, heights: Floats, count: int) -> tuple[np.ndarr
         boxes = np.minimum(places * side, side - 1).astype(int)
         highest = np.full((side + 2,) * len(places), -np.inf)
         np.maximum.at(highest, tuple(boxes + 1), heights)
-        beside = [highest[tuple(boxes + 1 + way * step[:, None])] for step in np.eye(len(places), dtype=int) for way in (-1, 0, 1)]
+        beside = [
+            highest[tuple(boxes + 1 + way * step[:, None])]
+            for step in np.eye(len(places), dtype=int)
+            for way in (-1, 0, 1)
+        ]
         candidates = np.flatnonzero((heights >= np.max(beside, 0)) & np.isfinite(heights))
         candidates = candidates[np.argsort(-heights[candidates])[:64]]
         distances = (places**2).sum(0) - 2 * places[:, candidates].T @ places

@@ -1,12 +1,16 @@
 """What a fit finds beside its posterior: how well it fits, and whether its statistics disagree."""
 
 import json
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+import xarray as xr
+from threadpoolctl import threadpool_limits
 
 from cubelike.arrays import Floats
+from cubelike.cube.axes import parameters_of
 from cubelike.cube.likelihood import Likelihood
 from cubelike.models import linear
 from cubelike.models.goodness import goodness, misfits
@@ -14,11 +18,14 @@ from cubelike.models.maximise import maximise
 from cubelike.models.points import Points, Target
 from cubelike.models.proposal import resampled
 from cubelike.models.shifts import shifts
+from cubelike.reduce import layout
+from cubelike.reduce.posterior import posterior
 
 Records = dict[str, dict[str, Any]]
 """For each statistic: the ``mean``, ``std`` and ``shift_sigma`` of each parameter."""
 
 _POINTS = 4096
+_IN_MEMORY = 2**23  # values of a cube
 
 
 def findings(likelihood: Likelihood, points: Points) -> tuple[dict[str, Any], Records, linear.Loadings]:
@@ -29,10 +36,55 @@ def findings(likelihood: Likelihood, points: Points) -> tuple[dict[str, Any], Re
     return attrs, *agreement(likelihood, *thinned(points))
 
 
+def on_given_grid(
+    likelihood: Likelihood,
+    cube: xr.DataArray,
+    shapes: Mapping[str, Any],
+    summarise: Callable[..., xr.Dataset],
+) -> xr.Dataset:
+    """Summarise a cube on a user's own grid, with the same findings. Its best fit is its best cell.
+
+    A cube too large for memory gets only the goodness of fit, since the rest would evaluate it again.
+    """
+    cube = layout.as_cube(cube)
+    axes, fixed = (
+        layout.axes_of(cube),
+        {name: cube[name].values for name in parameters_of(cube) if not cube[name].ndim},
+    )
+    if cube.size <= _IN_MEMORY:
+        cube, nodes = cube.compute(), [cube[name].values for name in axes]
+        masses = posterior(cube, shapes or None).values * math.prod(np.ix_(*map(layout.cell_widths, nodes)))
+        chosen, weights = _thin(masses.reshape(len(cube), -1), np.random.default_rng(0))
+        values = fixed | {
+            name: own[at]
+            for name, own, at in zip(axes, nodes, np.unravel_index(chosen, cube.shape[1:] or 1), strict=False)
+        }
+        with threadpool_limits(1):
+            records, loadings = agreement(
+                likelihood, values | likelihood.expansion.completed(values), weights
+            )
+            cube = linear.with_medians(cube, likelihood, loadings, masses).assign_attrs(
+                fit=json.dumps(records)
+            )
+    found = summarise(cube, shapes)
+    best = found.best_fit.isel(
+        statistic=likelihood.statistics.index("chi2") if "chi2" in likelihood.statistics else 0
+    )
+    quality = fit_quality(
+        likelihood, fixed | {name: best.sel(parameter=name).item() for name in axes}, len(axes)
+    )
+    discredited = found.statistic.isin(quality.get("misfit", "").split())
+    return found.assign(
+        status=found.status.where(~discredited, "misfit").transpose(*found.status.dims)
+    ).assign_attrs(quality)
+
+
 def fit_quality(likelihood: Likelihood, best: Mapping[str, Any], n_free: int) -> dict[str, str]:
     """The attributes ``goodness_of_fit`` and, if any statistic is discredited, ``misfit``."""
     found = goodness(likelihood.only("chi2"), best, n_free)
-    discredited = sorted({*misfits(found, likelihood.statistics), *likelihood.attrs.get("misfit", "").split()})
+    discredited = sorted(
+        {*misfits(found, likelihood.statistics), *likelihood.attrs.get("misfit", "").split()}
+    )
     return {"goodness_of_fit": json.dumps(found)} | ({"misfit": " ".join(discredited)} if discredited else {})
 
 
@@ -41,24 +93,41 @@ def thinned(points: Points) -> tuple[dict[str, Any], Floats]:
 
     The statistics share them, so the noise of the choice cancels in a difference between two.
     """
-    weights = points.weights
+    chosen, weights = _thin(points.weights, points.generator)
+    return points.target.model.completed(points.values[:, chosen]), weights
+
+
+def _thin(weights: Floats, generator: np.random.Generator) -> tuple[np.ndarray, Floats]:
     pooled = weights.mean(0)
-    chosen, counts = np.unique(resampled(pooled, _POINTS, points.generator), return_counts=True)
+    chosen, counts = np.unique(resampled(pooled, _POINTS, generator), return_counts=True)
     weights = weights[:, chosen] / pooled[chosen] * counts
-    return points.target.model.completed(points.values[:, chosen]), weights / weights.sum(1, keepdims=True)
+    return chosen, weights / weights.sum(1, keepdims=True)
 
 
-def agreement(likelihood: Likelihood, values: Mapping[str, Any], weights: Floats) -> tuple[Records, linear.Loadings]:
+def agreement(
+    likelihood: Likelihood, values: Mapping[str, Any], weights: Floats
+) -> tuple[Records, linear.Loadings]:
     """Measure each statistic's posterior, and its shift from chi2's, on weighted points."""
     found, records, parameters = likelihood.linear_at(values), {}, []
     for label, own, weight in zip(likelihood.statistics, found, weights, strict=True):
         axes = len(next(iter(own.values()), [0])) - 1
-        varying = {name: np.pad(each[None], ((0, axes), (0, 0))) for name, each in values.items() if np.ndim(each) and np.ptp(each) > 1e-11}
+        varying = {
+            name: np.pad(each[None], ((0, axes), (0, 0)))
+            for name, each in values.items()
+            if np.ndim(each) and np.ptp(each) > 1e-11
+        }
         varying |= {name: np.nan_to_num(own[name]) for name in linear.reported(likelihood, own)}
         means = {name: float(each[0] @ weight) for name, each in varying.items()}
-        squares = {name: (each[0] - means[name]) ** 2 + (each[1:] ** 2).sum(0) for name, each in varying.items()}
-        records[label] = {"mean": means, "std": {name: float(np.sqrt(each @ weight)) for name, each in squares.items()}}
-        parameters.append(varying | {name: np.nan_to_num(each) for name, each in own.items() if name.startswith("column ")})
+        squares = {
+            name: (each[0] - means[name]) ** 2 + (each[1:] ** 2).sum(0) for name, each in varying.items()
+        }
+        records[label] = {
+            "mean": means,
+            "std": {name: float(np.sqrt(each @ weight)) for name, each in squares.items()},
+        }
+        parameters.append(
+            varying | {name: np.nan_to_num(each) for name, each in own.items() if name.startswith("column ")}
+        )
     for label, moved in shifts(likelihood, values, weights, parameters).items():
         records[label]["shift_sigma"] = moved
     return records, linear.mean_loadings(likelihood, found, weights)

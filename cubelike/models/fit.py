@@ -30,7 +30,9 @@ _MOST_POINTS = 2**20
 _LAYER = 0.25  # in σ
 
 
-def fit(catalog: xr.Dataset | None, model: Any = "flat-lcdm", *, method: str = "auto", **likelihood_options: Any) -> Any:
+def fit(
+    catalog: xr.Dataset | None, model: Any = "flat-lcdm", *, method: str = "auto", **likelihood_options: Any
+) -> Any:
     """Find a model's posterior, on a grid chosen for it.
 
     The search starts from the model's whole prior. The grid then covers all the probability of every
@@ -100,7 +102,9 @@ class Search:
             )
         with threadpool_limits(1):
             if method != "draws" and fits_a_grid:
-                cube, unsettled = zoom.zoomed_cube(self.likelihood, self.points, self.cut_share, self.chunks, give_up=method == "auto")
+                cube, unsettled = zoom.zoomed_cube(
+                    self.likelihood, self.points, self.cut_share, self.chunks, give_up=method == "auto"
+                )
                 if cube is not None and (method == "grid" or not unsettled):
                     return self._finished(cube, unsettled)
             return self._draws()
@@ -120,7 +124,9 @@ class Search:
     def _draws(self) -> xr.Dataset:
         model, likelihood = self.model, self.likelihood
         points = enlarged(self.points, self.proposal, _WORTH, _MOST_POINTS)
-        chosen = np.array([points.generator.permutation(resampled(row, DRAWS, points.generator)) for row in points.weights])
+        chosen = np.array(
+            [points.generator.permutation(resampled(row, DRAWS, points.generator)) for row in points.weights]
+        )
         dims, drawn = ("statistic", "chain", "draw"), points.values[:, chosen]
         values = model.completed(drawn)
         variables = {
@@ -130,7 +136,9 @@ class Search:
         }
         for name, each in linear.drawn(likelihood, points, chosen).items():
             variables[name] = (dims, each[:, None], likelihood.linear_parameters[name].attrs)
-        coords: dict[str, Any] = {name: ((), each, model.declared[name].attrs) for name, each in values.items() if not np.ndim(each)}
+        coords: dict[str, Any] = {
+            name: ((), each, model.declared[name].attrs) for name, each in values.items() if not np.ndim(each)
+        }
         coords |= {"statistic": list(likelihood.statistics), "chain": [0], "draw": np.arange(DRAWS)}
         if model.where is not None and model.free:
             near = np.array([self._near_cut(each) for each in drawn.swapaxes(0, 1)])
@@ -140,10 +148,14 @@ class Search:
         evidences = np.logaddexp.reduce(points.log_weights, 1) - np.log(self.cut_share)
         medians = likelihood.linear_at(model.values(best), with_errors=False)
         for row, record in enumerate(records.values()):
-            at_best = model.completed(best[:, row]) | {name: each[0, row % each.shape[1]] for name, each in medians[row].items()}
+            at_best = model.completed(best[:, row]) | {
+                name: each[0, row % each.shape[1]] for name, each in medians[row].items()
+            }
             record["best_fit"] = {name: float(at_best[name]) for name in variables if name in at_best}
             record |= {"max_log_likelihood": heights[row], "log_evidence": evidences[row]}
-        attrs = layout.provenance(xr.Dataset(attrs=likelihood.attrs)) | attrs | {"parameters": " ".join(values)}
+        attrs = (
+            layout.provenance(xr.Dataset(attrs=likelihood.attrs)) | attrs | {"parameters": " ".join(values)}
+        )
         attrs |= {"model": model.name, "prior": model.describe(), "fit": _as_json(records)}
         return xr.Dataset(variables, coords, attrs | self._convergence())
 

@@ -30,19 +30,33 @@ def goodness(likelihood: Likelihood, best: Mapping[str, Any], n_free: int) -> Go
         terms[label] = [float(((probe.whitening @ (predicted - probe.mean)) ** 2).sum()), len(probe.mean)]
     whole = [total, degrees_of_freedom(likelihood) - n_free]
     if likelihood.design is not None:
-        rest = degrees_of_freedom(likelihood) + likelihood.evaluator.scales.free_count - sum(dof for _, dof in terms.values())
+        rest = (
+            degrees_of_freedom(likelihood)
+            + likelihood.evaluator.scales.free_count
+            - sum(dof for _, dof in terms.values())
+        )
         terms = {SUPERNOVAE: [max(total - sum(chi2 for chi2, _ in terms.values()), 0), rest]} | terms
     for users in _users_of_each_scale(likelihood):
         if len(users) == 1:
             list(terms.values())[users[0] + (likelihood.design is not None)][1] -= 1
     terms = (dict.fromkeys(terms, whole) if len(terms) == 1 else terms) | {TOTAL: whole}
-    found = {label: {"chi2": chi2, "dof": int(dof), "p_value": chi2_p_value(chi2, dof)} for label, (chi2, dof) in terms.items()}
-    return {label: {key: value if np.isfinite(value) else None for key, value in each.items()} for label, each in found.items()}
+    found = {
+        label: {"chi2": chi2, "dof": int(dof), "p_value": chi2_p_value(chi2, dof)}
+        for label, (chi2, dof) in terms.items()
+    }
+    return {
+        label: {key: value if np.isfinite(value) else None for key, value in each.items()}
+        for label, each in found.items()
+    }
 
 
 def misfits(found: Goodness, statistics: tuple[str, ...]) -> list[str]:
     """Name the statistics that a gross misfit discredits. Every one of them trusts the probes' errors."""
-    gross = {label for label, term in found.items() if term["chi2"] is not None and is_gross(term["chi2"], term["dof"])}
+    gross = {
+        label
+        for label, term in found.items()
+        if term["chi2"] is not None and is_gross(term["chi2"], term["dof"])
+    }
     if gross - {SUPERNOVAE, TOTAL}:
         return list(statistics)
     return ["chi2"] if gross and "chi2" in statistics else []
@@ -53,8 +67,18 @@ def _users_of_each_scale(likelihood: Likelihood) -> list[list[int]]:
     scales, probes = likelihood.evaluator.scales, list(enumerate(likelihood.probes))
 
     def users(*parameters: object) -> list[int]:
-        return [at for at, probe in probes if probe.parameter in parameters or (isinstance(probe, CompressedCmb) and parameters != (H_RD,))]
+        return [
+            at
+            for at, probe in probes
+            if probe.parameter in parameters or (isinstance(probe, CompressedCmb) and parameters != (H_RD,))
+        ]
 
     tied = [H_RD] * scales.bao_tied
-    found = [users(H0, ABSOLUTE_MAGNITUDE, *tied) + [-1] * likelihood.evaluator.amplitudes.shares_h0] * scales.plan.free_x
-    return found + [users(OMEGA_B_H2, *tied)] * scales.plan.free_y + [users(H_RD)] * (scales.has_bao and not tied)
+    found = [
+        users(H0, ABSOLUTE_MAGNITUDE, *tied) + [-1] * likelihood.evaluator.amplitudes.shares_h0
+    ] * scales.plan.free_x
+    return (
+        found
+        + [users(OMEGA_B_H2, *tied)] * scales.plan.free_y
+        + [users(H_RD)] * (scales.has_bao and not tied)
+    )

@@ -33,7 +33,9 @@ class Integral:
     converged: bool = True
 
 
-def integrate(points: Points, proposal: Proposal, regions: Sequence[Region], tolerance: float = 1) -> Integral:
+def integrate(
+    points: Points, proposal: Proposal, regions: Sequence[Region], tolerance: float = 1
+) -> Integral:
     """Add points until ln Z, and each region's share of Z, are within the usual tolerance, or a tighter one.
 
     The prior is normalised before its cut, which `prior_integral` measures.

@@ -31,19 +31,31 @@ def mean_loadings(likelihood: Likelihood, found: list[dict[str, Floats]], weight
     for label, own, weight in zip(likelihood.statistics, found, weights, strict=True):
         if not (names := reported(likelihood, own)):
             continue
-        axes = np.nan_to_num([own[name][1:] / (own[name][0] if name in conditional.POSITIVE else 1) for name in names])
+        axes = np.nan_to_num(
+            [own[name][1:] / (own[name][0] if name in conditional.POSITIVE else 1) for name in names]
+        )
         variances, directions = np.linalg.eigh(np.einsum("iap,jap,p->ij", axes, axes, weight))
         for name, row in zip(names, directions * np.sqrt(variances.clip(0)), strict=True):
             loadings.setdefault(name, {})[label] = row
     return loadings
 
 
-def with_medians(cube: xr.DataArray, likelihood: Likelihood, loadings: Loadings) -> xr.DataArray:
-    """Record each linear parameter's median in the cells of a cube in memory that have any probability."""
+def with_medians(
+    cube: xr.DataArray, likelihood: Likelihood, loadings: Loadings, masses: Floats | None = None
+) -> xr.DataArray:
+    """Record each linear parameter's median in the cells of a cube in memory that have any probability.
+
+    `masses` are the cells' probabilities, if the prior is not the cube's own.
+    """
     if not loadings:
         return cube
-    axes, density = scanned(cube), posterior(cube).values.reshape(len(cube), -1)
-    cells = np.flatnonzero((density >= _NEGLIGIBLE * density.max(1, keepdims=True)).any(0) | (cube[0].size <= _ALL_UP_TO))
+    axes, density = (
+        scanned(cube),
+        (posterior(cube).values if masses is None else masses).reshape(len(cube), -1),
+    )
+    cells = np.flatnonzero(
+        (density >= _NEGLIGIBLE * density.max(1, keepdims=True)).any(0) | (cube[0].size <= _ALL_UP_TO)
+    )
     indices = np.unravel_index(cells, cube.shape[1:] or 1)
     values = {name: cube[name].values for name in cube.attrs["parameters"].split() if not cube[name].ndim}
     values |= {name: cube[name].values[at] for name, at in zip(axes, indices, strict=False)}
@@ -62,7 +74,10 @@ def with_medians(cube: xr.DataArray, likelihood: Likelihood, loadings: Loadings)
 def drawn(likelihood: Likelihood, points: Points, chosen: Integers) -> dict[str, Floats]:
     """Draw the linear parameters at the `chosen` points, over (statistic, draw)."""
     model, values = points.target.model, {}
-    if not any(reported(likelihood, own) for own in likelihood.linear_at(model.values(points.values[:, chosen[0, :1]]))):
+    if not any(
+        reported(likelihood, own)
+        for own in likelihood.linear_at(model.values(points.values[:, chosen[0, :1]]))
+    ):
         return {}
     distinct, which = np.unique(chosen, return_inverse=True)
     for row, own in enumerate(likelihood.linear_at(model.values(points.values[:, distinct]))):

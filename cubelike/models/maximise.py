@@ -20,7 +20,9 @@ def maximise(points: Points, target: Target | None = None, *, settled: float = 1
     n_free, own = len(points.values), target is None
     target, kept = target or points.target, max(24, 10 * n_free)
     if not n_free:
-        return np.empty((0, target.n_statistics)), np.where(target.model.allows(points.values), target.evaluate(points.values), -np.inf)[:, 0]
+        return np.empty((0, target.n_statistics)), np.where(
+            target.model.allows(points.values), target.evaluate(points.values), -np.inf
+        )[:, 0]
     starts = np.unique(np.argsort(-points.log_likelihood)[:, : kept * (1 if own else 4)])
     first = points.log_likelihood[:, starts] if own else target.evaluate(points.values[:, starts])
     leaders = [(points.values[:, starts], row) for row in first]
@@ -32,7 +34,9 @@ def maximise(points: Points, target: Target | None = None, *, settled: float = 1
             places, heights = leaders[statistic] = places[:, order], heights[order]
             if np.isfinite(heights[0]) and heights[-1] < heights[0] - settled:
                 steps = (places - places[:, :1]) @ points.generator.standard_normal((len(order), tries))
-                trials[statistic] = np.clip(places[:, :1] + steps * 1.2 / np.sqrt(len(order)), bounds[:, :1], bounds[:, 1:])
+                trials[statistic] = np.clip(
+                    places[:, :1] + steps * 1.2 / np.sqrt(len(order)), bounds[:, :1], bounds[:, 1:]
+                )
         if not trials:
             break
         tried, owner = np.hstack(list(trials.values())), np.repeat(list(trials), tries)
@@ -41,6 +45,9 @@ def maximise(points: Points, target: Target | None = None, *, settled: float = 1
         reached = target.evaluate(tried)
         for statistic in trials:
             places, heights = leaders[statistic]
-            leaders[statistic] = np.hstack([places, tried[:, owner == statistic]]), np.r_[heights, reached[statistic, owner == statistic]]
+            leaders[statistic] = (
+                np.hstack([places, tried[:, owner == statistic]]),
+                np.r_[heights, reached[statistic, owner == statistic]],
+            )
     best = [(places[:, heights.argmax()], heights.max()) for places, heights in leaders]
     return np.transpose([place for place, _ in best]), np.array([height for _, height in best])

@@ -29,7 +29,9 @@ class Gaussians(NamedTuple):
         """Return the function that gives the mixture's density at points."""
         heaviest = self.shares.argmax()  # measuring from it keeps the digits of the monomials
         centre, whiten = self.means[heaviest], np.linalg.inv(self.roots[heaviest])
-        local = Gaussians(self.shares * np.prod(np.diag(whiten)), (self.means - centre) @ whiten.T, whiten @ self.roots)
+        local = Gaussians(
+            self.shares * np.prod(np.diag(whiten)), (self.means - centre) @ whiten.T, whiten @ self.roots
+        )
         return _Density(centre, whiten, *local.coefficients())
 
     def coefficients(self) -> tuple[Floats, Floats]:
@@ -64,7 +66,10 @@ def fit_mixture(points: Floats, weights: Floats, n_gaussians: int, blur: Floats)
     covariance = (offsets * weights) @ offsets.T + np.diag(blur**2)
     root = np.linalg.cholesky(covariance + 1e-14 * np.diag(np.diag(covariance)))
     whiten = np.linalg.inv(root)
-    monomials, floor = _monomials(whiten @ offsets), (whiten * blur**2) @ whiten.T + 1e-6 * np.eye(len(points))
+    monomials, floor = (
+        _monomials(whiten @ offsets),
+        (whiten * blur**2) @ whiten.T + 1e-6 * np.eye(len(points)),
+    )
     members = _groups(offsets / np.sqrt(np.diag(covariance))[:, None], weights, n_gaussians)
     for _ in range(_EM_STEPS):
         enough = members.sum(1) ** 2 > (len(points) + 2) * np.einsum("kn,kn->k", members, members)
@@ -86,7 +91,9 @@ def _moments(sums: Floats, floor: Floats) -> Gaussians:
     means, (rows, columns) = averages[:, 1 : 1 + n_dims], np.triu_indices(len(floor))
     squares = np.empty((len(sums), n_dims, n_dims))
     squares[:, rows, columns] = squares[:, columns, rows] = averages[:, 1 + n_dims :]
-    return Gaussians(sums[:, 0], means, np.linalg.cholesky(squares - means[:, :, None] * means[:, None] + floor))
+    return Gaussians(
+        sums[:, 0], means, np.linalg.cholesky(squares - means[:, :, None] * means[:, None] + floor)
+    )
 
 
 def _groups(points: Floats, weights: Floats, count: int) -> Floats:
@@ -97,7 +104,11 @@ def _groups(points: Floats, weights: Floats, count: int) -> Floats:
         offsets = points[:, members] - (points[:, members] @ own / share)[:, None]
         lengths, directions = np.linalg.eigh((offsets * own) @ offsets.T / share)
         above = directions[:, -1] @ offsets > 0
-        return share * np.sqrt(abs(lengths[-1])) * (0 < above.sum() < len(above)), members[~above], members[above]
+        return (
+            share * np.sqrt(abs(lengths[-1])) * (0 < above.sum() < len(above)),
+            members[~above],
+            members[above],
+        )
 
     groups = [halved(np.arange(len(weights)))]
     while len(groups) < count and max(group[0] for group in groups) > 0:

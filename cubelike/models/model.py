@@ -56,11 +56,18 @@ class Model:
     ) -> None:
         if not isinstance(name, str) or not name:
             raise ValueError(f"a model's name is {name!r}; give it some text, as in Model('open', ...)")
-        self.name, self.expansion, self.where, self.amplitudes = name, as_expansion(expansion), where, tuple(amplitudes)
+        self.name, self.expansion, self.where, self.amplitudes = (
+            name,
+            as_expansion(expansion),
+            where,
+            tuple(amplitudes),
+        )
         own = {key: amplitude(check_name(key, f"model {name!r}")) for key in self.amplitudes}
         self.declared = {**self.expansion.parameters, **SCALES, **own}
         if unknown := [key for key in parameters if key not in self.declared]:
-            raise ValueError(f"model {name!r} has no parameter {unknown[0]!r}; use {', '.join(self.declared)}")
+            raise ValueError(
+                f"model {name!r} has no parameter {unknown[0]!r}; use {', '.join(self.declared)}"
+            )
         if where is not None and not callable(where):
             raise ValueError(f"where of model {name!r} must be a function, such as lambda p: p.w + p.wa < 0")
         self.parameters = {key: parameters[key] for key in self.declared if parameters.get(key) is not None}
@@ -112,8 +119,14 @@ class Model:
             if isinstance(spec, str) and type(shape := self.shapes.get(key)) in (Uniform, Logarithmic):
                 assert shape is not None
                 parameters[key] = (shape.low, shape.high, spec)
-        if {"omega_lambda", "omega_k"} & (set(parameters) - set(self.parameters)):  # it takes the other's place
-            parameters = {"omega_lambda": None, "omega_k": None} | parameters if self.expansion.sums_to_one else parameters
+        if {"omega_lambda", "omega_k"} & (
+            set(parameters) - set(self.parameters)
+        ):  # it takes the other's place
+            parameters = (
+                {"omega_lambda": None, "omega_k": None} | parameters
+                if self.expansion.sums_to_one
+                else parameters
+            )
         kept = {"expansion": self.expansion, "where": self.where, "amplitudes": self.amplitudes}
         return Model(self.name, **kept | self.parameters | parameters)
 
@@ -122,7 +135,12 @@ class Model:
         changes = {}
         for key, shape in self.shapes.items():
             low = shape.low or (min(_LOG_FLOOR, shape.high / 100) if kind == "log" else 0)
-            if key in POSITIVE and (key == "omega_m" or not self.expansion.attrs) and low >= 0 and not isinstance(shape, Distribution):
+            if (
+                key in POSITIVE
+                and (key == "omega_m" or not self.expansion.attrs)
+                and low >= 0
+                and not isinstance(shape, Distribution)
+            ):
                 changes[key] = (low, shape.high, kind)
         return self.replace(**changes)
 

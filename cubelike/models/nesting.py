@@ -18,20 +18,37 @@ def is_regular(simple: Model, truth: Floats, rich: Model, start: Floats) -> bool
     """
     from scipy.optimize import least_squares
 
-    linear = [{name: spec for name, spec in each.parameters.items() if name not in each.expansion.parameters} for each in (simple, rich)]
-    if len(rich.free) <= len(simple.free) or linear[0] != linear[1] or not np.isfinite([*truth, *start]).all():
+    linear = [
+        {name: spec for name, spec in each.parameters.items() if name not in each.expansion.parameters}
+        for each in (simple, rich)
+    ]
+    if (
+        len(rich.free) <= len(simple.free)
+        or linear[0] != linear[1]
+        or not np.isfinite([*truth, *start]).all()
+    ):
         return False
     shaping = np.array([name in rich.expansion.parameters for name in rich.free])
     low, high = rich.bounds.T
     scale = np.minimum(high - low, 10)
-    inwards = np.sign(simple.bounds.mean(1) - truth) * np.minimum(np.ptp(simple.bounds, axis=1), 10) * np.linspace(0.01, 0.02, len(truth))
+    inwards = (
+        np.sign(simple.bounds.mean(1) - truth)
+        * np.minimum(np.ptp(simple.bounds, axis=1), 10)
+        * np.linspace(0.01, 0.02, len(truth))
+    )
     for point in (truth, truth + inwards):  # a second point shows that the match is no accident
         wanted, named = _history(simple, point), simple.completed(point)
-        guess = np.clip([named.get(name, own) for name, own in zip(rich.free, start, strict=True)], low + _INSIDE * scale, high - _INSIDE * scale)
+        guess = np.clip(
+            [named.get(name, own) for name, own in zip(rich.free, start, strict=True)],
+            low + _INSIDE * scale,
+            high - _INSIDE * scale,
+        )
         if not np.isfinite(wanted).all():
             return False
         found = least_squares(
-            lambda trial, wanted=wanted: np.nan_to_num(_history(rich, trial) - wanted, nan=1e3, posinf=1e3, neginf=-1e3),
+            lambda trial, wanted=wanted: np.nan_to_num(
+                _history(rich, trial) - wanted, nan=1e3, posinf=1e3, neginf=-1e3
+            ),
             guess,
             bounds=(low, high),
             x_scale=scale,
@@ -55,6 +72,8 @@ def sigmas(chi2: Floats | float, dof: Floats | float) -> Floats:
     """Turn a χ² into the number of σ that has the same two-sided probability."""
     chi2 = np.maximum(chi2, 0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        far = (dof / 2 - 1) * np.log(chi2 / 2) - chi2 / 2 - gammaln(dof / 2)  # where the probability underflows
+        far = (
+            (dof / 2 - 1) * np.log(chi2 / 2) - chi2 / 2 - gammaln(dof / 2)
+        )  # where the probability underflows
         log_p = np.where((p := chdtrc(dof, chi2)) > 0, np.log(p), far)
     return abs(ndtri_exp(log_p - np.log(2)))

@@ -58,7 +58,9 @@ def likelihood_for(catalog: Any, model: Model, options: dict[str, Any]) -> Likel
     """Make the likelihood that a user's options describe, for a model."""
     options = {name: value for name, value in options.items() if name != "chunks"}
     if options.pop("expansion", None) not in (None, model.expansion, model.expansion.name):
-        raise ValueError(f"the expansion belongs to the model: give it as cubelike.Model({model.name!r}, expansion=...)")
+        raise ValueError(
+            f"the expansion belongs to the model: give it as cubelike.Model({model.name!r}, expansion=...)"
+        )
     return Likelihood(catalog, expansion=model.expansion, given=model.parameters, **options)
 
 
@@ -71,7 +73,9 @@ class Points:
     def __init__(self, target: Target, generator: np.random.Generator) -> None:
         self.target, self.generator, count = target, generator, int(not target.model.free)
         self.values = np.empty((len(target.model.free), count))  # a model with nothing free is one point
-        self.log_likelihood = np.where(target.model.allows(self.values), target.evaluate(self.values), -np.inf)
+        self.log_likelihood = np.where(
+            target.model.allows(self.values), target.evaluate(self.values), -np.inf
+        )
         self.mapped, self.log_prior = self.values, np.zeros(count)
         self._rounds: list[tuple[int, Proposal]] = []
         self._density = np.ones(count)  # points drawn per unit of prior, at each point
@@ -103,10 +107,18 @@ class Points:
         heights, prepared = self.target.evaluate(drawn), proposal.prepared(drawn)
         own = n * proposal.over_prior(*prepared)
         earlier = sum(size * other.over_prior(*prepared) for size, other in self._rounds)
-        self._density = np.r_[self._density + n * proposal.over_prior(self.mapped, self.log_prior), own + earlier]
+        self._density = np.r_[
+            self._density + n * proposal.over_prior(self.mapped, self.log_prior), own + earlier
+        ]
         self._rounds = [*self._rounds, (n, proposal)]
-        self.values, self.log_likelihood = np.hstack([self.values, drawn]), np.hstack([self.log_likelihood, heights])
-        self.mapped, self.log_prior = np.hstack([self.mapped, prepared[0]]), np.r_[self.log_prior, prepared[1]]
+        self.values, self.log_likelihood = (
+            np.hstack([self.values, drawn]),
+            np.hstack([self.log_likelihood, heights]),
+        )
+        self.mapped, self.log_prior = (
+            np.hstack([self.mapped, prepared[0]]),
+            np.r_[self.log_prior, prepared[1]],
+        )
         return heights - np.log(own)
 
     def reweighed(self, target: Target, generator: np.random.Generator) -> "Points":
@@ -117,13 +129,21 @@ class Points:
 
     def require_possible(self) -> "Points":
         if not np.isfinite(self.log_likelihood).any(1).all():
-            raise ValueError(f"model {self.target.model.name!r} holds only impossible universes; widen its ranges")
+            raise ValueError(
+                f"model {self.target.model.name!r} holds only impossible universes; widen its ranges"
+            )
         return self
 
     def quantiles(self, probabilities: Sequence[float] | Floats) -> Floats:
         """Find quantiles of each marginal, over (statistic, parameter, probability)."""
         weights, orders = self.weights, self.values.argsort()
-        found = [[quantiles(row[order], own[order], probabilities) for row, order in zip(self.values, orders, strict=True)] for own in weights]
+        found = [
+            [
+                quantiles(row[order], own[order], probabilities)
+                for row, order in zip(self.values, orders, strict=True)
+            ]
+            for own in weights
+        ]
         return np.reshape(found, (len(weights), len(self.values), len(probabilities)))
 
 

@@ -46,9 +46,13 @@ class Proposal:
         even = spread_evenly(len(self.shapes), [*counts, n - sum(counts)], replicates, generator)
         points, ends = ndtri(even), np.cumsum([0, *counts])
         for mean, root, start, stop in zip(means, roots, ends, ends[1:], strict=False):
-            points[..., start:stop] = mean[:, None, None] + np.einsum("ij,jrn->irn", root, points[..., start:stop])
+            points[..., start:stop] = mean[:, None, None] + np.einsum(
+                "ij,jrn->irn", root, points[..., start:stop]
+            )
         points[..., : ends[-1]] = self.unmapped(points[..., : ends[-1]])
-        points[..., ends[-1] :] = [shape.quantile(row) for shape, row in zip(self.shapes, even[..., ends[-1] :], strict=True)]
+        points[..., ends[-1] :] = [
+            shape.quantile(row) for shape, row in zip(self.shapes, even[..., ends[-1] :], strict=True)
+        ]
         return points
 
     def over_prior(self, mapped: Floats, log_prior: Floats) -> Floats:
@@ -56,7 +60,9 @@ class Proposal:
         if self.gaussians is None:
             return np.ones(mapped.shape[1])
         with np.errstate(over="ignore"):
-            return self._density(mapped) * np.exp(np.minimum(-log_prior, 690)) + 1 - self.gaussians.shares.sum()
+            return (
+                self._density(mapped) * np.exp(np.minimum(-log_prior, 690)) + 1 - self.gaussians.shares.sum()
+            )
 
     @cached_property
     def _density(self) -> Callable[[Floats], Floats]:
@@ -79,7 +85,11 @@ class Proposal:
         """Undo the map of `prepared`."""
         return np.array(
             [
-                shape.quantile(ndtr(row)) if self._is_normalised(shape) else np.exp(row) if isinstance(shape, Logarithmic) else row
+                shape.quantile(ndtr(row))
+                if self._is_normalised(shape)
+                else np.exp(row)
+                if isinstance(shape, Logarithmic)
+                else row
                 for shape, row in zip(self.shapes, mapped, strict=True)
             ]
         )
@@ -87,11 +97,17 @@ class Proposal:
     def _is_normalised(self, shape: Uniform) -> bool:
         return len(self.shapes) > MANY and not isinstance(shape, Distribution)
 
-    def following(self, mapped: Floats, weights: Floats, generator: np.random.Generator, most: int = 32) -> "Proposal":
+    def following(
+        self, mapped: Floats, weights: Floats, generator: np.random.Generator, most: int = 32
+    ) -> "Proposal":
         """Follow weighted points with up to `most` Gaussians, and a wide copy of each."""
         n_free, effective = len(self.shapes), 1 / (weights**2).sum()
-        chosen, counts = np.unique(resampled(weights, max(4096, 200 * n_free**2), generator), return_counts=True)
-        quartiles = self.prepared(np.array([shape.quantile(np.array([0.25, 0.75])) for shape in self.shapes]))[0]
+        chosen, counts = np.unique(
+            resampled(weights, max(4096, 200 * n_free**2), generator), return_counts=True
+        )
+        quartiles = self.prepared(
+            np.array([shape.quantile(np.array([0.25, 0.75])) for shape in self.shapes])
+        )[0]
         blur = np.ptp(quartiles, axis=1) * (0.03 if effective < 3 * n_free else 1e-8)
         n_gaussians = int(np.clip(effective / (25 * n_free), 1, min(4 * n_free**2, most)))
         shares, means, roots = fit_mixture(mapped[:, chosen], counts / counts.sum(), n_gaussians, blur)
@@ -103,7 +119,10 @@ class Proposal:
     def blended(self, other: "Proposal", share: float) -> "Proposal":
         """Give a share of the points to another proposal. Both must have Gaussians."""
         assert self.gaussians is not None and other.gaussians is not None
-        own, added = (each._replace(shares=each.shares * by) for each, by in ((self.gaussians, 1 - share), (other.gaussians, share)))
+        own, added = (
+            each._replace(shares=each.shares * by)
+            for each, by in ((self.gaussians, 1 - share), (other.gaussians, share))
+        )
         return Proposal(self.shapes, own.joined(added))
 
 
@@ -112,7 +131,9 @@ def resampled(weights: Floats, n: int, generator: np.random.Generator) -> np.nda
     return np.searchsorted(weights.cumsum()[:-1], (np.arange(n) + generator.random()) / n, "right")
 
 
-def spread_evenly(n_dims: int, counts: Sequence[int], replicates: int, generator: np.random.Generator) -> Floats:
+def spread_evenly(
+    n_dims: int, counts: Sequence[int], replicates: int, generator: np.random.Generator
+) -> Floats:
     """Spread sets of points over the unit cube, as (dimension, replicate, the sets one after another).
 
     In a set, the first coordinate takes even steps, and the others steps of powers of the generalised golden

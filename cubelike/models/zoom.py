@@ -37,7 +37,10 @@ def zoomed_cube(
     if not model.free:
         return likelihood.cube(grid(expansion=model.expansion, **model.parameters)).compute(), []
     weights, bounds = points.weights, _allowed_bounds(model, points)
-    axes = [zoomed(*each, weights, ends) for *each, ends in zip(model.shapes.values(), points.values, bounds, strict=True)]
+    axes = [
+        zoomed(*each, weights, ends)
+        for *each, ends in zip(model.shapes.values(), points.values, bounds, strict=True)
+    ]
     wanted = _first_counts(points.values, weights)
     while not (give_up and wanted.prod() > 2 * MAX_CELLS):
         counts = _affordable(wanted)
@@ -57,7 +60,10 @@ def _allowed_bounds(model: Model, points: Points) -> Floats:
     bounds, n_free = model.bounds, len(model.free)
     if model.where is None:
         return bounds
-    ends, along = np.c_[points.values.argmin(1), points.values.argmax(1)].ravel(), (np.arange(n_free).repeat(2), np.arange(2 * n_free))
+    ends, along = (
+        np.c_[points.values.argmin(1), points.values.argmax(1)].ravel(),
+        (np.arange(n_free).repeat(2), np.arange(2 * n_free)),
+    )
     inside = points.values[:, ends]
     outside = inside.copy()
     outside[along] = bounds.ravel()
@@ -84,10 +90,14 @@ def _affordable(wanted: Floats) -> np.ndarray:
     return (wanted * shrink).astype(int) // 2 * 2 + 1
 
 
-def _prior_coords(model: Model, cube: xr.DataArray, bounds: Floats, cut_share: float) -> dict[str, xr.Variable]:
+def _prior_coords(
+    model: Model, cube: xr.DataArray, bounds: Floats, cut_share: float
+) -> dict[str, xr.Variable]:
     coords: dict[str, xr.Variable] = {}
     for (name, shape), support in zip(model.shapes.items(), bounds, strict=True):
-        stated = {} if isinstance(shape, Distribution) else {"bounds_of_model": np.array([shape.low, shape.high])}
+        stated = (
+            {} if isinstance(shape, Distribution) else {"bounds_of_model": np.array([shape.low, shape.high])}
+        )
         factor = xr.Variable(name, axis_factor(shape, cube[name].values))
         coords |= recorded(name, factor, f"{name} {shape}", support=support, **stated)
     if model.where is not None:
@@ -95,12 +105,17 @@ def _prior_coords(model: Model, cube: xr.DataArray, bounds: Floats, cut_share: f
         inside: Any = 0
         for offsets in spread_evenly(len(nodes), [_CUT_POINTS], 1, np.random.default_rng(0))[:, 0].T:
             edges = zip(nodes, map(cell_edges, nodes.values()), offsets, strict=True)
-            inside += _passes(model, {name: edge[:-1] + offset * np.diff(edge) for name, edge, offset in edges}) / _CUT_POINTS
+            inside += (
+                _passes(model, {name: edge[:-1] + offset * np.diff(edge) for name, edge, offset in edges})
+                / _CUT_POINTS
+            )
         # More than half of a cell counts just if its node is allowed. That tells draws on which side the cut is.
         at_nodes = _passes(model, nodes)
         shares = np.where(at_nodes, np.maximum(inside, 0.51), np.minimum(inside, 0.49)) / cut_share
         spanned = [name for name, size in zip(nodes, shares.shape, strict=True) if size > 1]
-        coords |= recorded(CUT, xr.Variable(spanned, shares.squeeze()), model.describe_cut(), inside=1 / cut_share)
+        coords |= recorded(
+            CUT, xr.Variable(spanned, shares.squeeze()), model.describe_cut(), inside=1 / cut_share
+        )
     return coords
 
 

@@ -3,5 +3,7 @@ from .diagnostics import diagnostic_panels as diagnostic_panels
 from .hubble import hubble_diagram as hubble_diagram
 from .medians import group_medians as group_medians
 from .medians import median_histogram as median_histogram
+from .redshift import bands as bands
 from .regions import contours as contours
 from .triangle import corner as corner
+from .whiskers import whisker as whisker

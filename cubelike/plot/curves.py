@@ -52,5 +52,5 @@ def loci(curves: xr.DataArray, *, ax: Axes | None = None, **style: Any) -> Axes:
     lines.set(**style)
     ax.add_collection(lines)
     ax.margins(x=0)
-    label_axes(ax, along, curves.name)
+    label_axes(ax, along, curves.name, {along: curves[along].attrs, curves.name: curves.attrs})
     return ax

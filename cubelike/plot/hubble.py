@@ -1,20 +1,26 @@
 """The Hubble diagram: data, model and residuals, with each redshift bin's median."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
-from cubelike.catalog.sample import Sample, as_sample
+from cubelike.arrays import Floats
+from cubelike.catalog.sample import Sample, as_sample, select
+from cubelike.cube.axes import parameters_of
 from cubelike.cube.distance import distance_modulus
-from cubelike.cube.likelihood import check_zero_point
-from cubelike.cube.parameters import DEFAULTS, PARAMETERS, as_grid, grid
+from cubelike.cube.grids import as_grid, grid
+from cubelike.cube.zero_point import check_zero_point
+from cubelike.expansion.family import Family
+from cubelike.expansion.named import as_expansion, expansion_of
 from cubelike.measurements import ranks
 from cubelike.plot.style import (
+    Entries,
     add_legend,
     look_of,
     new_figure,
@@ -22,12 +28,14 @@ from cubelike.plot.style import (
     percent,
     split,
 )
-from cubelike.reduce.layout import Floats, require_level
+from cubelike.reduce.layout import require_level
 from cubelike.statistics.voters import Voters, voters
 
 MAX_POINTS = 20_000
 MAX_ERROR_BARS = 700
-PLAIN_SYMBOLS = {"omega_m": "Ωm", "omega_lambda": "ΩΛ", "w": "w", "alpha": "α", "wa": "wa"}
+PLAIN_SYMBOLS = {"omega_m": "Ωm", "omega_lambda": "ΩΛ", "alpha": "α"}
+WEIGHTED_BINS = 14
+_SURVEY_COLOURS = ("#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#8C6BB1", "#A6761D")
 
 
 def hubble_diagram(
@@ -37,11 +45,14 @@ def hubble_diagram(
     h0: float | None = None,
     bins: int | Sequence[float] | None = None,
     level: float = 0.683,
+    survey: str | bool = True,
+    expansion: Any = None,
     fig: Figure | None = None,
 ) -> Figure:
     """Draw the distances against redshift, and their residuals with each bin's median and interval.
 
-    The bins and their voters are those of ``binned_median``. The intervals are binomial, so they leave out
+    Surveys differ in colour. The black points among the residuals are weighted means, with errors that allow for the
+    covariance. Calibrators are left out. The last panel's bins and voters are those of ``binned_median``. The intervals are binomial, so they leave out
     any covariance. Of more than 20,000 supernovae a seeded sample is drawn, but the medians use them all.
 
     Parameters
@@ -57,6 +68,10 @@ def hubble_diagram(
         As for `likelihood`.
     level
         The least coverage of each bin's interval.
+    survey
+        The column that names the surveys: by default ``survey``, if there is one. False draws all rows alike.
+    expansion
+        As for `grid`, if `model` is a mapping.
     fig
         An empty figure to draw in.
 
@@ -68,18 +83,29 @@ def hubble_diagram(
     ['apparent magnitude', 'residual (mag)', 'bin median (mag)']
     """
     require_level(level)
-    sample = as_sample(catalog)
+    if (sample := as_sample(catalog)).host_mu is not None:
+        sample = as_sample(catalog := select(catalog, np.isnan(sample.host_mu)))
+    surveys, family = (
+        _surveys(catalog, survey),
+        expansion_of(model.attrs, expansion)
+        if isinstance(model, xr.Dataset) and "expansion" in model.attrs
+        else as_expansion(expansion),
+    )
     if h0 is not None:
         check_zero_point(sample, h0)
     voting = voters(sample, bins)
     z = np.geomspace(sample.z.min() / 1.1, sample.z.max() * 1.1, 300)
-    curves = [(label, *_predict(one, sample, voting, z, h0)) for label, one in _models(model)]
+    curves = [(label, *_predict(one, family, sample, voting, z, h0)) for label, one in _models(model, family)]
     _, reference, residuals, votes = curves[0]
     heights = [3, 1.6] if sample.attrs.get("compressed") else [3, 1.6, 1.4]
     fig = fig or new_figure(6.4, 0.5 + sum(heights))
     top, *lower = map(own_axes, fig.subplots(len(heights), sharex=True, height_ratios=heights))
-    entries = [_draw_data(top, sample, sample.mu)]
-    _draw_data(lower[0], sample, residuals)
+    entries = _draw_data(top, sample, sample.mu, surveys)
+    _draw_data(lower[0], sample, residuals, surveys)
+    if len(sample.z) >= 5 * WEIGHTED_BINS and not sample.attrs.get("compressed"):
+        lower[0].errorbar(
+            *weighted_bins(sample, residuals), fmt="s", color="black", markersize=2.5, linewidth=0.9, zorder=4
+        )
     reach = _frame_residuals(lower[0], residuals)
     top.set_ylim(reference.min() - reach, reference.max() + reach)
     if len(lower) > 1:
@@ -90,46 +116,84 @@ def hubble_diagram(
         for ax in lower:
             ax.plot(z, curve - reference, scaley=False, **line)
     offset = "offset: the median residual" if h0 is None else f"H0 = {h0:g} km/s/Mpc"
-    add_legend(top, entries, loc="upper left", fontsize="small", title=offset, title_fontsize="small")
+    add_legend(
+        top,
+        entries,
+        loc="upper left",
+        fontsize="x-small" if surveys else "small",
+        title=offset,
+        title_fontsize="small",
+    )
     _label([top, *lower], z, apparent=sample.attrs.get("magnitudes") == "apparent")
     return fig
 
 
-def _models(model: Mapping[str, float] | xr.Dataset | None) -> list[tuple[str, xr.Dataset]]:
+def weighted_bins(
+    sample: Sample, residuals: Floats, count: int = WEIGHTED_BINS
+) -> tuple[Floats, Floats, Floats]:
+    """Average residuals in bins that are even in ln z, by their errors. Returns the redshifts, means and errors."""
+    variance = sample.mu_err**2 if sample.covariance is None else np.diagonal(sample.covariance)
+    edges = np.geomspace(sample.z.min(), sample.z.max(), count + 1)[1:-1]
+    member = np.unique(np.searchsorted(edges, sample.z), return_inverse=True)[1]
+    weights = 1 / variance / np.bincount(member, 1 / variance)[member]
+    if sample.covariance is None:
+        errors = np.bincount(member, weights**2 * variance)
+    else:
+        each = weights * (member == np.arange(member.max() + 1)[:, None])
+        errors = np.einsum("bi,bi->b", each @ sample.covariance, each)
+    return np.bincount(member, weights * sample.z), np.bincount(member, weights * residuals), np.sqrt(errors)
+
+
+def _surveys(catalog: xr.Dataset, survey: str | bool) -> dict[str, np.ndarray]:
+    """The rows of the largest surveys."""
+    column = "survey" if survey is True else survey
+    if isinstance(survey, str) and (survey not in catalog or catalog[survey].dims != ("sn",)):
+        raise ValueError(f"the catalogue has no column {survey!r} to name its surveys")
+    if not column or column not in catalog:
+        return {}
+    names, which, counts = np.unique(
+        catalog[column].values.astype(str), return_inverse=True, return_counts=True
+    )
+    largest = np.argsort(-counts, kind="stable")[: len(_SURVEY_COLOURS) * (len(names) > 1)]
+    return {f"survey {names[at]}" if names[at].isdigit() else names[at][:30]: which == at for at in largest}
+
+
+def _models(model: Mapping[str, float] | xr.Dataset | None, family: Family) -> list[tuple[str, xr.Dataset]]:
     """Split the input into single models, each named by its parameters."""
     if not isinstance(model, xr.Dataset):
         given = {"omega_m": 0.3} if model is None else model
-        if not isinstance(given, Mapping) or "omega_m" not in given or not set(given) <= set(PARAMETERS):
+        if not isinstance(given, Mapping) or not given or not set(given) <= set(family.parameters):
             raise ValueError(f"model is {model!r}; give a best_fit, or parameters such as {{'omega_m': 0.3}}")
-        model = grid(**given)
-    points, models = as_grid(model), []
+        model = grid(expansion=family, **given)
+    points, models = as_grid(model, family), []
     for name, point in split(points, list(points.sizes)):
-        values = {key: point[key].item() for key in PLAIN_SYMBOLS}
-        words = [
-            f"{PLAIN_SYMBOLS[key]} = {value:.3g}"
+        values = {key: point[key].item() for key in parameters_of(point)}
+        shown = {
+            key: value
             for key, value in values.items()
-            if value != DEFAULTS.get(key)
-        ]
-        models.append((f"{name}: " * bool(name) + ", ".join(words), grid(**values)))
+            if value != family.defaults.get(key) and (key != "omega_k" or not family.sums_to_one)
+        }
+        words = [f"{PLAIN_SYMBOLS.get(key, key)} = {value:.3g}" for key, value in shown.items()]
+        models.append((f"{name}: " * bool(name) + ", ".join(words), xr.Dataset(coords=values)))
     return models
 
 
 def _predict(
-    model: xr.Dataset, sample: Sample, voting: Voters, z: Floats, h0: float | None
+    model: xr.Dataset, family: Family, sample: Sample, voting: Voters, z: Floats, h0: float | None
 ) -> tuple[Floats, Floats, Floats]:
     """Return the model's curve over `z`, then the residuals of the rows and of the voters."""
     curve, at_rows, at_voters = (
-        distance_modulus(redshift, model, h0=h0 or 70, z_hel=heliocentric).values
+        distance_modulus(redshift, model, h0=h0 or 70, z_hel=heliocentric, expansion=family).values
         for redshift, heliocentric in ((z, z), (sample.z, sample.z_hel), (voting.z, voting.z_hel))
     )
     if not np.isfinite(at_rows).all():
-        values = {name: model[name].item() for name in PLAIN_SYMBOLS}
+        values = {name: model[name].item() for name in model.coords}
         raise ValueError(f"the model {values} is an impossible universe, with no distances; choose another")
     offset = np.median(voting.mu - at_voters) if h0 is None else 0
     return curve + offset, sample.mu - at_rows - offset, voting.mu - at_voters - offset
 
 
-def _draw_data(ax: Axes, sample: Sample, heights: Floats) -> tuple[str, Artist]:
+def _draw_data(ax: Axes, sample: Sample, heights: Floats, surveys: dict[str, np.ndarray]) -> Entries:
     total = len(heights)
     shown = np.random.default_rng(0).choice(total, min(total, MAX_POINTS), replace=False)
     z, heights, voting = sample.z[shown], heights[shown], sample.votes[shown]
@@ -137,10 +201,22 @@ def _draw_data(ax: Axes, sample: Sample, heights: Floats) -> tuple[str, Artist]:
         ax.vlines(z, heights - sample.mu_err[shown], heights + sample.mu_err[shown], "0.8", lw=0.6, zorder=1)
     dots = {"markersize": np.clip(12 * len(z) ** -0.27, 1.2, 3), "rasterized": total > MAX_ERROR_BARS}
     ax.plot(z[~voting], heights[~voting], "x", color="0.6", markeredgewidth=0.5, markersize=3)
-    key = ax.plot(z[voting], heights[voting], "o", color="0.55", markeredgewidth=0, **dots)[0]
+    rest = voting & ~np.any([rows[shown] for rows in surveys.values()], 0)
+    key, entries = ax.plot(z[rest], heights[rest], "o", color="0.55", markeredgewidth=0, **dots)[0], []
+    for (name, rows), colour in zip(surveys.items(), _SURVEY_COLOURS, strict=False):
+        ax.plot(
+            z[rows[shown] & voting],
+            heights[rows[shown] & voting],
+            "o",
+            color=colour,
+            markeredgewidth=0,
+            **dots,
+        )
+        entries.append((name, Line2D([], [], marker="o", linestyle="", color=colour, markersize=4)))
     count = f"{total:,} rows" if total == len(z) else f"{len(z):,} of {total:,} rows"
     count += "; crosses do not vote" * (not voting.all())
-    return f"{str(sample.attrs.get('catalog', 'data')).rsplit('/', 1)[-1][:40]} ({count})", key
+    count += "; blinded" * ("blinded" in sample.attrs)
+    return [(f"{str(sample.attrs.get('catalog', 'data')).rsplit('/', 1)[-1][:40]} ({count})", key), *entries]
 
 
 def _draw_medians(ax: Axes, voting: Voters, residuals: Floats, level: float) -> None:

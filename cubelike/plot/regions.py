@@ -1,6 +1,6 @@
 """Credible regions in a plane."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,9 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
-from cubelike.cube.parameters import PARAMETERS
-from cubelike.plot.style import add_legend, label_axes, legend_entries, look_of, own_axes, percent, split
-from cubelike.reduce.contours import contours as find_contours
-from cubelike.reduce.posterior import marginal
-from cubelike.reduce.summary import summary_marginal
+from cubelike.plot.results import Shown, shown
+from cubelike.plot.style import add_legend, label_axes, legend_entries, looks_of, own_axes, percent
+from cubelike.reduce.contours import regions as find_regions
 from cubelike.scheduling import locally_if_unreachable
 
 SHADE = 0.2  # opacity of one region; nested ones add up
@@ -22,13 +20,14 @@ SHADE = 0.2  # opacity of one region; nested ones add up
 
 @locally_if_unreachable
 def contours(
-    post: xr.DataArray | xr.Dataset,
+    post: Any,
     x: str,
     y: str,
     *,
     levels: float | Sequence[float] = (0.683, 0.954, 0.997),
     ax: Axes | None = None,
     label: str | None = None,
+    mark: Mapping[str, float] | None = None,
     **style: Any,
 ) -> Axes:
     """Draw the regions that `cubelike.contours` finds, with the statistics overlaid.
@@ -38,15 +37,18 @@ def contours(
     Parameters
     ----------
     post
-        A posterior or a summary. Its other dimensions, such as ``statistic``, are overlaid.
+        A posterior, draws or a summary; or a mapping of labels to those. Their other dimensions, such as
+        ``statistic``, are overlaid.
     x, y
-        Scanned or derived parameters.
+        Scanned, derived or linear parameters.
     levels
         The probabilities to enclose.
     ax
         The axes to draw in.
     label
         Goes before each statistic's name in the legend.
+    mark
+        A point to mark, such as ``{"w": -1, "wa": 0}``. Each of its values gets a dotted line.
     **style
         For the regions, such as ``color``, ``linestyle`` or ``fill=False``.
 
@@ -56,43 +58,43 @@ def contours(
     >>> cube = cl.likelihood(cl.load_catalog("riess1998"), cl.grid(omega_m=(0, 1, 41), w=(-3, 0, 41)))
     >>> ax = contours(cl.posterior(cube), "omega_m", "w")
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
-    ['chi2', 'binned_median']
+    ['χ²', 'binned median']
     """
-    plane = (
-        summary_marginal(as_summary(post), x, y)
-        if isinstance(post, xr.Dataset)
-        else marginal(post, x, y).compute()
-    )
-    series = list(overlaid(plane, label))
-    found = [find_contours(density, x, y, levels=levels) for _, density in series]
+    results = shown(post, label)
+    series = [result.densities(y, x) for result in results]
+    found = [(name, plane, find_regions(plane, levels)) for each in series for name, plane in each]
     ax = own_axes(ax)
     entries, legend, own = legend_entries(ax), ax.get_legend(), level_words(levels)
     title = own if legend is None else legend.get_title().get_text()
-    for (name, _), regions in zip(series, found, strict=True):
-        look = look_of(len(entries)) | style
-        for patch in draw_regions(ax, regions, **look):
+    for (name, plane, regions), look in zip(
+        found, looks_of(list(map(len, series)), len(entries)), strict=True
+    ):
+        for patch in draw_regions(ax, regions, **look | style):
             patch.sticky_edges.x[:], patch.sticky_edges.y[:] = (
                 plane[x].values[[0, -1]],
                 plane[y].values[[0, -1]],
             )
-        entries.append((name if title == own else f"{name} ({own})", key_patch(**look)))
+        entries.append((name if title == own else f"{name} ({own})", key_patch(**look | style)))
+    draw_mark(ax, mark, x, y)
     ax.autoscale_view()
     add_legend(ax, entries, title=title, fontsize="small", title_fontsize="small")
-    label_axes(ax, x, y)
+    label_axes(ax, x, y, {name: found[0][1][name].attrs for name in (x, y)}, varying_in(results))
     return ax
 
 
-def as_summary(result: xr.Dataset) -> xr.Dataset:
-    """Refuse any other Dataset."""
-    if "scanned" not in result.attrs:
-        raise ValueError("this Dataset is not a summary; give what cubelike.summary or posterior returns")
-    return result
+def varying_in(results: Sequence[Shown]) -> list[str]:
+    return list(dict.fromkeys(name for result in results for name in result.names))
 
 
-def overlaid(density: xr.DataArray, label: str | None = None) -> Iterator[tuple[str, xr.DataArray]]:
-    """Split a density along the dimensions that are not parameters, and name each part."""
-    for name, part in split(density, [dim for dim in density.dims if dim not in PARAMETERS]):
-        yield ", ".join(filter(None, [label, name])) or "posterior", part
+def draw_mark(ax: Axes, mark: Mapping[str, float] | None, x: str, y: str | None = None) -> None:
+    """Draw a dotted line at each marked value, and a cross where two meet."""
+    mark, line = mark or {}, {"color": "0.35", "linestyle": ":", "linewidth": 0.8, "zorder": 1}
+    if x in mark:
+        ax.axvline(mark[x], **line)
+    if y is not None and y in mark:
+        ax.axhline(mark[y], **line)
+        if x in mark:
+            ax.plot(mark[x], mark[y], "+", color="black", markersize=7, zorder=5)
 
 
 def draw_regions(ax: Axes, regions: xr.Dataset, **look: Any) -> list[PathPatch]:

@@ -1,7 +1,8 @@
 """The look that all figures share: colours, dashes, axis labels, and text that stays text."""
 
+import contextlib
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,8 +10,13 @@ import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.mathtext import MathTextParser
+
+from cubelike import labels
+from cubelike.cube.axes import parameters_of
 
 MAX_OVERLAID = 20
+_MATH = MathTextParser("path")
 Labelled = TypeVar("Labelled", xr.DataArray, xr.Dataset)
 
 # Okabe & Ito's palette for colour-blind readers; the dashes tell the lines apart in grey print too.
@@ -22,15 +28,6 @@ VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 Entries = list[tuple[str, Artist]]
 """A legend's labels, each with its key."""
-
-SYMBOLS: dict[Hashable, str] = {
-    "omega_m": r"$\Omega_\mathrm{m}$",
-    "omega_lambda": r"$\Omega_\Lambda$",
-    "omega_k": r"$\Omega_k$",
-    "w": "$w$",
-    "alpha": r"$\alpha$",
-    "wa": "$w_a$",
-}
 
 
 def split(results: Labelled, dims: Sequence[Hashable]) -> Iterator[tuple[str, Labelled]]:
@@ -44,9 +41,10 @@ def split(results: Labelled, dims: Sequence[Hashable]) -> Iterator[tuple[str, La
     for index in np.ndindex(*shape):
         place = dict(zip(dims, index, strict=True))
         part = results.isel(place)
-        named = [dim for dim in dict.fromkeys([*dims, "statistic"]) if dim not in SYMBOLS]
-        words = [part[dim].values if dim in part.coords else place.get(dim) for dim in named]
-        yield ", ".join(str(word) for word in words if word is not None), part
+        named = [dim for dim in dict.fromkeys([*dims, "statistic"]) if dim not in parameters_of(results)]
+        words = {dim: part[dim].values if dim in part.coords else place.get(dim) for dim in named}
+        words["statistic"] = labels.STATISTICS.get(str(words["statistic"]), words["statistic"])
+        yield ", ".join(str(word) for word in words.values() if word is not None), part
 
 
 def look_of(index: int) -> dict[str, Any]:
@@ -56,6 +54,24 @@ def look_of(index: int) -> dict[str, Any]:
         "linestyle": DASHES[index % len(DASHES)],
         "fill": not index,
     }
+
+
+def looks_of(counts: Sequence[int], drawn: int = 0) -> list[dict[str, Any]]:
+    """Style results that have these numbers of statistics, after others that are `drawn` already.
+
+    A lone result's statistics each get a colour. Among several, each result does, and its statistics differ in dashes.
+    """
+    if len(counts) == 1:
+        return [look_of(drawn + index) for index in range(counts[0])]
+    return [
+        {
+            "color": look_of(drawn + result)["color"],
+            "linestyle": look_of(index)["linestyle"],
+            "fill": not index,
+        }
+        for result, count in enumerate(counts)
+        for index in range(count)
+    ]
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -72,13 +88,30 @@ def own_axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def label_axes(ax: Axes, x: Hashable | None = None, y: Hashable | None = None) -> None:
-    """Label the axes that are named, with a parameter's symbol or else with the name as it stands."""
+def label_axes(
+    ax: Axes,
+    x: Hashable | None = None,
+    y: Hashable | None = None,
+    attrs: Mapping[Any, Mapping[Any, Any]] | None = None,
+    beside: Collection[str] = (),
+) -> None:
+    """Label the axes that are named, with a parameter's symbol and unit or else with the name as it stands.
+
+    `attrs` holds the parameters' own descriptions, and `beside` names the other parameters of the result.
+    """
     for axis, name in ((ax.xaxis, x), (ax.yaxis, y)):
-        if name in SYMBOLS:
-            axis.set_label_text(SYMBOLS[name], fontsize="large", parse_math=True)
-        elif name is not None:
-            axis.set_label_text(str(name), **VERBATIM)
+        if name is not None:
+            text, is_math = label_of(str(name), (attrs or {}).get(name, {}), beside)
+            axis.set_label_text(text, **{"fontsize": "large", "parse_math": True} if is_math else VERBATIM)
+
+
+def label_of(name: str, attrs: Mapping[Any, Any], beside: Collection[str] = ()) -> tuple[str, bool]:
+    """A parameter's label, and whether it is mathematics. A symbol that matplotlib cannot set gives way to the name."""
+    if (symbol := labels.symbol(name, attrs, beside)) is not None:
+        with contextlib.suppress(ValueError):
+            _MATH.parse(symbol)
+            return symbol, True
+    return labels.in_words(name, attrs), False
 
 
 def add_legend(parent: Axes | Figure, entries: Entries, **options: Any) -> None:
@@ -89,9 +122,11 @@ def add_legend(parent: Axes | Figure, entries: Entries, **options: Any) -> None:
         text.set(text=label, **VERBATIM)
 
 
-def legend_entries(ax: Axes) -> Entries:
-    """Return what the axes' legend holds already."""
-    if (legend := ax.get_legend()) is None:
+def legend_entries(parent: Axes | Figure) -> Entries:
+    """Return what the legend holds already."""
+    if (
+        legend := parent.get_legend() if isinstance(parent, Axes) else next(iter(parent.legends), None)
+    ) is None:
         return []
     pairs = zip(legend.get_texts(), legend.legend_handles, strict=True)
     return [(text.get_text(), key) for text, key in pairs if key is not None]

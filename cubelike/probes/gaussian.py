@@ -101,7 +101,13 @@ class Direct(Probe):
     parameter: Parameter
 
     def __init__(
-        self, parameter: Parameter, value: float, error: float, *, name: str | None = None, data: str | None = None
+        self,
+        parameter: Parameter,
+        value: float,
+        error: float,
+        *,
+        name: str | None = None,
+        data: str | None = None,
     ) -> None:
         self.name, self.parameter, self.data = name or parameter.name, parameter, data
         if not 0 < error < np.inf:

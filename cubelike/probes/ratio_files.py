@@ -17,20 +17,36 @@ from cubelike.probes.ratios import Ratios
 File = str | PathLike[str]
 
 MAX_MEASUREMENTS = 2000
-_BAO = {f"{kind.lower()}over{radius}": f"{kind}_over_rs" for kind in ("DM", "DH", "DV") for radius in ("rs", "rd")}
+_BAO = {
+    f"{kind.lower()}over{radius}": f"{kind}_over_rs" for kind in ("DM", "DH", "DV") for radius in ("rs", "rd")
+}
 _BAO |= {key.replace("over", ""): quantity for key, quantity in _BAO.items()}
 _BAO |= dict.fromkeys(["fap", "dmoverdh", "dmdh"], "F_AP")
 _GROWTH = ("fsigma8", "fsig8", "fs8", "fsigmas8")
 _NAMES = {
     "z": ("z", "redshift", "zeff"),
     "value": ("value", "mean", "h", "hz", "hubble", "hobs"),
-    "error": ("error", "err", "sigma", "uncertainty", "errhz", "errh", "herr", "hzerr", "sigmah", "sigmahz", "dh"),
+    "error": (
+        "error",
+        "err",
+        "sigma",
+        "uncertainty",
+        "errhz",
+        "errh",
+        "herr",
+        "hzerr",
+        "sigmah",
+        "sigmahz",
+        "dh",
+    ),
     "quantity": ("quantity", "type", "observable"),
 }
 _LARGEST_RATIO = 200  # D_M/r_d is 95 at recombination
 
 
-def bao(mean: File, covariance: File | None = None, *, name: str | None = None, data: str | None = None) -> Ratios:
+def bao(
+    mean: File, covariance: File | None = None, *, name: str | None = None, data: str | None = None
+) -> Ratios:
     """Read a Gaussian BAO likelihood.
 
     Parameters
@@ -67,7 +83,9 @@ def bao(mean: File, covariance: File | None = None, *, name: str | None = None, 
         raise ValueError(f"{mean} holds only growth rates, which cubelike does not model")
     matrix = _covariance(table, columns, covariance)[np.ix_(kept, kept)]
     quantities = [_BAO[_plain(label)] for label in np.array(labels)[kept]]
-    probe = Ratios(name or Path(mean).name, z[kept], quantities, values[kept], matrix, str(covariance or mean))
+    probe = Ratios(
+        name or Path(mean).name, z[kept], quantities, values[kept], matrix, str(covariance or mean)
+    )
     if not kept.all():
         words = f"{(~kept).sum()} of f_sigma8 left out"
         warnings.warn(f"{mean}: {words}, since cubelike models distances and not growth", stacklevel=2)
@@ -109,7 +127,9 @@ def chronometers() -> Ratios:
     z, values, errors = np.loadtxt(fetch("chronometers/HzTable_MM_BC03.simplemc.dat"), usecols=(0, 1, 2)).T
     at, *percents = np.loadtxt(fetch("chronometers/data_MM20.dat"), usecols=(0, 1, 4)).T
     shared = np.array([values * np.interp(z, at, each) / 100 for each in percents])
-    return Ratios("chronometers", z, ["H"] * len(z), values, np.diag(errors**2) + shared.T @ shared, "chronometers")
+    return Ratios(
+        "chronometers", z, ["H"] * len(z), values, np.diag(errors**2) + shared.T @ shared, "chronometers"
+    )
 
 
 def _plain(text: object) -> str:
@@ -133,7 +153,8 @@ def _columns(table: pd.DataFrame, file: File, wanted: list[str]) -> dict[str, in
         raise ValueError(
             f"{file} has {len(names)} columns ({', '.join(map(str, table.columns))}); it needs "
             f"{', '.join(wanted)}, in that order or under those names"
-            + ", or else a covariance file in place of the errors" * ("error" in wanted)
+            + ", or else a covariance file in place of the errors"
+            * ("error" in wanted)
         )
     return {role: at for at, role in enumerate(wanted)}
 

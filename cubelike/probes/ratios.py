@@ -33,7 +33,7 @@ class Ratios(Probe):
     def __init__(
         self, name: str, z: Floats, quantities: Sequence[str], mean: Floats, covariance: Floats, source: str
     ) -> None:
-        self.name, self.z, self.mean = name, z, mean
+        self.name, self.z, self.mean, self.quantities = name, z, mean, tuple(quantities)
         self.whitening = whitening(covariance, len(z), source)
         distance, rate, redshift = np.transpose([POWERS[each] for each in quantities])
         self.table = np.zeros((len(z), 6))
@@ -43,8 +43,12 @@ class Ratios(Probe):
         self.table[:, WHITE] = self.whitening @ mean
         self.is_bao = "H" not in quantities
         self.parameter = (H_RD if self.is_bao else H0) if self.table[:, SCALED].any() else None
-        digest = hashlib.sha256(np.r_[z, self.table.ravel(), covariance.ravel()].round(12).tobytes()).hexdigest()
-        self.description = f"{name}: {len(z)} {'BAO ratios' if self.is_bao else 'values of H'}, sha256 {digest}"
+        digest = hashlib.sha256(
+            np.r_[z, self.table.ravel(), covariance.ravel()].round(12).tobytes()
+        ).hexdigest()
+        self.description = (
+            f"{name}: {len(z)} {'BAO ratios' if self.is_bao else 'values of H'}, sha256 {digest}"
+        )
         self.distinct, self.table[:, PLACE] = np.unique(z, return_inverse=True)
         self.nodes = node_tiles(np.log1p(self.distinct))
         self.radiation_share, self.shared_rows = 0.0, None
@@ -68,12 +72,17 @@ class Ratios(Probe):
 
     def measure(self, background: Background) -> Measured:
         out, size = aligned(3, background.cells.table.shape[1]), background.cells.size
-        ratios.best_scale(*self._ingredients(background), self.table, self.whitening, aligned(len(self.z), WIDTH), out)
+        ratios.best_scale(
+            *self._ingredients(background), self.table, self.whitening, aligned(len(self.z), WIDTH), out
+        )
         return Measured(out[0, :size], out[1, :size], out[2, :size])
 
     def predict_at(self, background: Background, linear: dict[str, float]) -> Floats:
         curves, rates = (each[self.table[:, PLACE].astype(int), 0] for each in self._ingredients(background))
-        plain = np.exp(self.table[:, CONSTANT] + self.table[:, CURVE_POWER] * curves) * rates ** self.table[:, RATE_POWER]
+        plain = (
+            np.exp(self.table[:, CONSTANT] + self.table[:, CURVE_POWER] * curves)
+            * rates ** self.table[:, RATE_POWER]
+        )
         scale = SPEED_OF_LIGHT / 100 / linear["h_rd"] if self.is_bao else linear["h0"]
         return plain * scale ** self.table[:, SCALED]
 

@@ -76,7 +76,9 @@ def resolve_probes(probes: Probes) -> tuple[Probe, ...]:
         if one.data is not None and one.data == other.data:
             raise ValueError(f"{one.name} and {other.name} share data ({one.data}); use only one of them")
         if isinstance(one, Ratios) and isinstance(other, Ratios) and one.is_bao == other.is_bao:
-            close = np.argwhere(abs(one.z[:, None] - other.z) < (_SAME_SAMPLE if one.is_bao else _SAME_SAMPLE / 5))
+            close = np.argwhere(
+                abs(one.z[:, None] - other.z) < (_SAME_SAMPLE if one.is_bao else _SAME_SAMPLE / 5)
+            )
             if close.size:
                 raise ValueError(
                     f"{one.name} and {other.name} both measure z = {one.z[close[0, 0]]:g}, so probably share "

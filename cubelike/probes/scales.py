@@ -72,11 +72,19 @@ class Scales:
         """H0 where it is given."""
         return values["h0"] if "h0" in values else 100 * values["h_rd"] / values["r_d"]
 
-    def start(self, cells: Cells, terms: Mapping[str, Measured], values: Mapping[str, Floats], *, observe: bool) -> "Integral":
+    def start(
+        self, cells: Cells, terms: Mapping[str, Measured], values: Mapping[str, Floats], *, observe: bool
+    ) -> "Integral":
         """Lay out the probes' Gaussians. `values` holds the given parameters, flattened like the cells."""
-        results, size = aligned(kernel.OBSERVED + observe * len(recombination.OBSERVABLES), cells.table.shape[1]), cells.size
+        results, size = (
+            aligned(kernel.OBSERVED + observe * len(recombination.OBSERVABLES), cells.table.shape[1]),
+            cells.size,
+        )
         results[...] = 0
-        results[X], results[X, :size] = np.nan, np.log(self.hubble_constant(values) / 100) if self.h0_given else -0.37
+        results[X], results[X, :size] = (
+            np.nan,
+            np.log(self.hubble_constant(values) / 100) if self.h0_given else -0.37,
+        )
         results[Y, :size] = np.log(values[self.y_name] if self.y_name else recombination.USUAL_BARYONS)
         for name, term in terms.items():
             if name != "h_rd" or self.bao_tied:
@@ -121,7 +129,9 @@ class Integral:
         """Measure the fixed rule's error in χ(z*), and return the cells in which that changed it."""
         rule, before = self.results[CHI].take(which), self.results[CORRECTION].take(which)
         z_star, radiation = self.results[Z_STAR].take(which), self.results[RADIATION].take(which)
-        after = self.results[CORRECTION, which] = comoving_distance(self.cells, which, z_star, radiation) - rule
+        after = self.results[CORRECTION, which] = (
+            comoving_distance(self.cells, which, z_star, radiation) - rule
+        )
         return which[~(abs(after - before) <= 1e-7 * rule)]
 
 
@@ -134,4 +144,6 @@ def joined(one: Measured, other: Measured) -> Measured:
     """Multiply two Gaussians in the same quantity."""
     precision, gap = one.precision + other.precision, other.centre - one.centre
     share = other.precision / precision
-    return Measured(one.chi2 + other.chi2 + one.precision * share * gap**2, precision, one.centre + share * gap)
+    return Measured(
+        one.chi2 + other.chi2 + one.precision * share * gap**2, precision, one.centre + share * gap
+    )

@@ -81,7 +81,9 @@ def profile(cube: xr.DataArray, *keep: str) -> xr.DataArray:
     values = allowed_cells(cube)
     values = values.max([axis for axis in layout.axes_of(cube) if axis not in kept], skipna=False)
     left = [name for name in parameters_of(cube) if set(cube[name].dims) <= set(values.dims)]
-    attrs = layout.provenance(cube, "profile log-likelihood", quantity=layout.LOG_LIKELIHOOD, parameters=" ".join(left))
+    attrs = layout.provenance(
+        cube, "profile log-likelihood", quantity=layout.LOG_LIKELIHOOD, parameters=" ".join(left)
+    )
     highest = xr.DataArray(
         values.data, layout.coords_over(cube, values.dims), values.dims, "log_likelihood", attrs
     )
@@ -91,5 +93,9 @@ def profile(cube: xr.DataArray, *keep: str) -> xr.DataArray:
 def allowed_cells(cube: xr.DataArray) -> xr.Variable:
     """Return a log-likelihood with −inf in the cells that a mask or its model's cut leaves out."""
     options = {"is_mask": layout.nan_is_mask(cube)}
-    values = xr.apply_ufunc(without_nan, cube.variable, kwargs=options, dask="parallelized", output_dtypes=[float])
-    return values.where(cube[f"prior_{CUT}"].variable > 0, -np.inf) if f"prior_{CUT}" in cube.coords else values
+    values = xr.apply_ufunc(
+        without_nan, cube.variable, kwargs=options, dask="parallelized", output_dtypes=[float]
+    )
+    return (
+        values.where(cube[f"prior_{CUT}"].variable > 0, -np.inf) if f"prior_{CUT}" in cube.coords else values
+    )

@@ -19,7 +19,9 @@ POSITIVE = ("h0", "h_rd", "r_d", "omega_b_h2")
 """Their loadings are shares of the median."""
 
 
-def recorded(parameter: Parameter, medians: xr.Variable, loadings: Mapping[str, Floats]) -> dict[str, xr.Variable]:
+def recorded(
+    parameter: Parameter, medians: xr.Variable, loadings: Mapping[str, Floats]
+) -> dict[str, xr.Variable]:
     """Make a linear parameter's coordinate. `loadings` has an entry for each statistic that determines it."""
     text = json.dumps({label: each.tolist() for label, each in loadings.items()})
     attrs = parameter.attrs | {"role": CONDITIONAL_MEDIAN, "loadings": text}
@@ -29,7 +31,11 @@ def recorded(parameter: Parameter, medians: xr.Variable, loadings: Mapping[str, 
 def names_in(array: xr.DataArray) -> list[str]:
     """Name the linear parameters that an array records."""
     coords = array.coords.variables.items()
-    return [str(name).removesuffix(_SUFFIX) for name, each in coords if each.attrs.get("role") == CONDITIONAL_MEDIAN]
+    return [
+        str(name).removesuffix(_SUFFIX)
+        for name, each in coords
+        if each.attrs.get("role") == CONDITIONAL_MEDIAN
+    ]
 
 
 def medians_of(array: xr.DataArray, name: str) -> xr.Variable:
@@ -46,7 +52,11 @@ def draw(
     """Draw the linear parameters of one statistic at points, each a cell and its offset from that cell's node."""
     if not (names := names_in(density)):
         return {}
-    label, normals, drawn = str(density.coords.variables.get("statistic", xr.Variable((), "")).values), None, {}
+    label, normals, drawn = (
+        str(density.coords.variables.get("statistic", xr.Variable((), "")).values),
+        None,
+        {},
+    )
     for name in names:
         variable = medians_of(density, name)
         medians = variable.set_dims(density.sizes).values

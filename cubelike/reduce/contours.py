@@ -22,7 +22,11 @@ _CARRIED_OVER = ("misfit", "unconverged", "unresolved")
 
 @locally_if_unreachable
 def contours(
-    post: xr.DataArray | xr.Dataset, x: str, y: str, *, levels: float | Sequence[float] = (0.683, 0.954, 0.997)
+    post: xr.DataArray | xr.Dataset,
+    x: str,
+    y: str,
+    *,
+    levels: float | Sequence[float] = (0.683, 0.954, 0.997),
 ) -> xr.Dataset:
     """Find the densest regions of a plane that hold given probabilities.
 
@@ -60,10 +64,15 @@ def contours(
     else:
         source = layout.as_density(post)  # type: ignore[arg-type]
         layout.require_varying(source, [x, y])
-        whole = tuple(axis for axis in layout.axes_of(source) if axis in (*parents(source, x), *parents(source, y)))
+        whole = tuple(
+            axis for axis in layout.axes_of(source) if axis in (*parents(source, x), *parents(source, y))
+        )
         marginals = gather(source, None, whole=whole)[1]
         plane = change_variables(marginals[whole], [y, x]).transpose(..., y, x)
-        intervals = [interval_of(*density_of(source, marginals, name), marginals, 0.683, "equal_tailed") for name in (x, y)]
+        intervals = [
+            interval_of(*density_of(source, marginals, name), marginals, 0.683, "equal_tailed")
+            for name in (x, y)
+        ]
     found = regions(plane, levels)
     words = np.empty(found.threshold.shape, object)
     for index in np.ndindex(words.shape):
@@ -73,7 +82,9 @@ def contours(
         is_cut = (density[beside_edge] >= found.threshold.values[index]).any()
         moved = "prior_dependent" if faults - {"ok", "disjoint"} else "ok"
         words[index] = next((each for each in _CARRIED_OVER if each in faults), "cut" if is_cut else moved)
-    return found.assign(status=(found.threshold.dims, words.astype(str), {"long_name": "how to read the region"}))
+    return found.assign(
+        status=(found.threshold.dims, words.astype(str), {"long_name": "how to read the region"})
+    )
 
 
 def regions(plane: xr.DataArray, levels: float | Sequence[float]) -> xr.Dataset:

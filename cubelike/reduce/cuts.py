@@ -12,7 +12,9 @@ from cubelike.arrays import Floats
 from cubelike.reduce.layout import cell_widths
 
 
-def shifts_on_grid(planes: Mapping[tuple[str, ...], tuple[Floats, Floats, Floats]], axes: list[str]) -> tuple[Floats, Floats]:
+def shifts_on_grid(
+    planes: Mapping[tuple[str, ...], tuple[Floats, Floats, Floats]], axes: list[str]
+) -> tuple[Floats, Floats]:
     """From the two-axis marginals, each as (x, y, density): the shifts over (edge, axis), and the covariance."""
     covariance, edges = np.zeros((len(axes), len(axes))), []
     for pair, (x, y, density) in planes.items():
@@ -30,7 +32,9 @@ def shifts_on_grid(planes: Mapping[tuple[str, ...], tuple[Floats, Floats, Floats
             shift = along_axis.setdefault((order[0], position[0] > 0), np.zeros(len(axes)))
             shift[order] = flow * position
         else:  # only this plane shows a slanting cut, so other parameters are taken to follow it linearly
-            shifts.append(flow * covariance[:, order] @ np.linalg.pinv(covariance[np.ix_(order, order)]) @ position)
+            shifts.append(
+                flow * covariance[:, order] @ np.linalg.pinv(covariance[np.ix_(order, order)]) @ position
+            )
     return np.reshape([*along_axis.values(), *shifts], (-1, len(axes))), covariance
 
 
@@ -57,6 +61,8 @@ def shifts_of_draws(draws: Floats, supports: Floats, near_cut: Floats | None) ->
     layer, largest = 0.2, np.zeros(len(draws))
     for row, ends in enumerate(supports):
         for end in ends[np.isfinite(ends)]:
-            shifts = abs(pulls[:, abs(draws[row] - end) < layer * sigma[row]].sum(1)) / (layer * draws.shape[1])
+            shifts = abs(pulls[:, abs(draws[row] - end) < layer * sigma[row]].sum(1)) / (
+                layer * draws.shape[1]
+            )
             largest = np.maximum(largest, np.where(np.arange(len(draws)) == row, 0, shifts))
     return largest if near_cut is None else np.maximum(largest, abs(pulls @ near_cut) / draws.shape[1])

@@ -37,16 +37,16 @@ def change_variables(density: xr.DataArray, keep: Sequence[str]) -> xr.DataArray
             density = density.assign_coords({name: density[name].variable.copy()})
             density[name].attrs["support"] = total - np.asarray(support)[::-1]
         return density.swap_dims({axes[0]: name}).isel({name: slice(None, None, -1)})
-    attrs = parameter_attrs(density, name) | {key: value for key, value in density[name].attrs.items() if key == "support"}
+    attrs = parameter_attrs(density, name) | {
+        key: value for key, value in density[name].attrs.items() if key == "support"
+    }
     density = density.drop_vars(name).compute()
     rows = next((axis for axis in axes if axis in keep), None) or _axis_to_sum(density, axes)
     (columns,) = set(axes) - {rows}
     density = density.transpose(..., rows, columns)
     nodes, values = _shear(density[rows].values, density[columns].values, density.values, rows in keep)
     dims = [*density.dims[: -1 if rows in keep else -2], name]
-    coords = layout.coords_over(density, dims) | {
-        name: xr.Variable(name, nodes, attrs)
-    }
+    coords = layout.coords_over(density, dims) | {name: xr.Variable(name, nodes, attrs)}
     result = xr.DataArray(values, coords, dims, density.name, density.attrs)
     return result.copy(data=(result / result.integrate(list(keep))).values)
 

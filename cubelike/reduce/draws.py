@@ -28,21 +28,33 @@ class Draws:
 
     def __init__(self, source: xr.Dataset) -> None:
         self.source, along = source, [dim for dim in ("chain", "draw") if dim in source.dims]
-        numeric = [name for name, each in source.data_vars.items() if "draw" in each.dims and each.dtype.kind in "fiub"]
+        numeric = [
+            name
+            for name, each in source.data_vars.items()
+            if "draw" in each.dims and each.dtype.kind in "fiub"
+        ]
         self.names = [str(name) for name in numeric]
-        self.sizes = {dim: size for name in numeric for dim, size in source[name].sizes.items() if dim not in along}
+        self.sizes = {
+            dim: size for name in numeric for dim, size in source[name].sizes.items() if dim not in along
+        }
         self.dims, self.shape = tuple(self.sizes), tuple(self.sizes.values())
         self._layout = self.sizes | {dim: source.sizes[dim] for dim in along}
         if not self.names or np.prod([source.sizes[dim] for dim in along]) < FEWEST_DRAWS:
             raise ValueError(f"there must be at least {FEWEST_DRAWS} draws of at least one parameter")
         self.values = np.stack([self._flat(name) for name in self.names], -2)
-        self.supports = np.array([source[name].attrs.get("support", (-np.inf, np.inf)) for name in self.names], float)
+        self.supports = np.array(
+            [source[name].attrs.get("support", (-np.inf, np.inf)) for name in self.names], float
+        )
         self.coords = {
-            name: coord for name, coord in source.coords.variables.items() if set(coord.dims) <= set(self.dims)
+            name: coord
+            for name, coord in source.coords.variables.items()
+            if set(coord.dims) <= set(self.dims)
         }
 
     def _flat(self, name: str) -> Floats:
-        return self.source.variables[name].set_dims(self._layout).values.reshape(*self.shape, -1).astype(float)
+        return (
+            self.source.variables[name].set_dims(self._layout).values.reshape(*self.shape, -1).astype(float)
+        )
 
     def of(self, names: Sequence[str]) -> Iterator[tuple[tuple[int, ...], Floats]]:
         """Yield each result's index and its draws of some parameters, without the draws in which one is NaN."""
@@ -58,7 +70,9 @@ class Draws:
         near_cut = self._flat(NEAR_CUT) if NEAR_CUT in self.source.coords else None
         found = np.empty(self.values.shape[:-1])
         for index in np.ndindex(self.shape):
-            found[index] = shifts_of_draws(self.values[index], self.supports, None if near_cut is None else near_cut[index])
+            found[index] = shifts_of_draws(
+                self.values[index], self.supports, None if near_cut is None else near_cut[index]
+            )
         return found
 
     def marginal(self, *names: str) -> xr.DataArray:
@@ -66,20 +80,34 @@ class Draws:
         if not 1 <= len(names) <= 2:
             raise ValueError(f"draws give the density of one or two parameters, not of {len(names)}")
         parts = list(self.of(names))
-        nodes = [self._axis(name, [values[row] for _, values in parts], _NODES[len(names)]) for row, name in enumerate(names)]
+        nodes = [
+            self._axis(name, [values[row] for _, values in parts], _NODES[len(names)])
+            for row, name in enumerate(names)
+        ]
         density = np.full((*self.shape, *map(len, nodes)), np.nan)
         for index, values in parts:
             if values.shape[1] >= FEWEST_DRAWS:
                 worth = min(values.shape[1], self.source.attrs.get("effective_draws", np.inf))
                 density[index] = _smoothed(values, nodes, worth)
-        axes: Any = {name: (name, axis, parameter_attrs(self.source, name)) for name, axis in zip(names, nodes, strict=True)}
-        attrs = layout.provenance(self.source, "posterior density", quantity=layout.DENSITY, parameters=" ".join(names))
+        axes: Any = {
+            name: (name, axis, parameter_attrs(self.source, name))
+            for name, axis in zip(names, nodes, strict=True)
+        }
+        attrs = layout.provenance(
+            self.source, "posterior density", quantity=layout.DENSITY, parameters=" ".join(names)
+        )
         coords = {name: coord for name, coord in self.coords.items() if coord.ndim or name == "statistic"}
         return xr.DataArray(density, coords | axes, (*self.dims, *names), "posterior", attrs)
 
     def _axis(self, name: str, parts: list[Floats], count: int) -> Floats:
         """Cover all but the farthest draws of every result, and stop at the prior's bounds."""
-        ends = np.array([np.quantile(each[:: max(len(each) // 20_000, 1)], [2e-4, 1 - 2e-4]) for each in parts if each.size])
+        ends = np.array(
+            [
+                np.quantile(each[:: max(len(each) // 20_000, 1)], [2e-4, 1 - 2e-4])
+                for each in parts
+                if each.size
+            ]
+        )
         if not ends.size or not np.ptp(ends) > 0:
             raise ValueError(f"{name} has the same value, or none, in every draw, so it has no density")
         margin, (floor, ceiling) = 0.12 * np.ptp(ends), self.supports[self.names.index(name)]
@@ -98,10 +126,14 @@ def _smoothed(values: Floats, nodes: list[Floats], worth: float) -> Floats:
     nearest = np.rint(places).astype(int)
     nearest = nearest[:, ((nearest >= 0) & (nearest < np.array(shape)[:, None])).all(0)]
     counts = np.bincount(np.ravel_multi_index(tuple(nearest), shape), minlength=np.prod(shape)).reshape(shape)
-    room = np.prod(np.meshgrid(*(layout.cell_widths(np.arange(size, dtype=float)) for size in shape), indexing="ij"), 0)
+    room = np.prod(
+        np.meshgrid(*(layout.cell_widths(np.arange(size, dtype=float)) for size in shape), indexing="ij"), 0
+    )
     spread = np.atleast_2d(np.cov(nearest))
     quartiles = np.ptp(np.quantile(places[:, :20_000], [0.25, 0.75], axis=1), axis=0) / 1.349
-    narrowing = np.minimum(quartiles / np.sqrt(np.diag(spread) + 1e-12), 1).clip(0.2).mean()  # long tails must not set it
+    narrowing = (
+        np.minimum(quartiles / np.sqrt(np.diag(spread) + 1e-12), 1).clip(0.2).mean()
+    )  # long tails must not set it
     kernel = spread * (0.65 * narrowing * worth ** (-1 / (8 + len(shape)))) ** 2 + 0.7 * np.eye(len(shape))
     padded, dims = [size + size // 2 for size in shape], range(len(shape))
     waves = np.meshgrid(*map(np.fft.fftfreq, padded[:-1]), np.fft.rfftfreq(padded[-1]), indexing="ij")

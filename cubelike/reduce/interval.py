@@ -92,7 +92,9 @@ def interval_of(
         if len(own) == 2:
             x, y = (joint[dim].values for dim in joint.dims[-2:])
             cut |= status.cut_by_parents(x, y, joint.values[index], level)
-        spoilt = _spoilt_by_others(own, marginals, index, np.ptp(bounds[:3])) or status.too_coarse(nodes, values)
+        spoilt = _spoilt_by_others(own, marginals, index, np.ptp(bounds[:3])) or status.too_coarse(
+            nodes, values
+        )
         moved = _shift_by_cuts(own, marginals, index) > status.tolerated_shift(level)
         results.append((bounds, cut, {"unresolved": spoilt, "disjoint": disjoint, "prior_dependent": moved}))
     return _labelled(density, results, level, method)
@@ -113,7 +115,9 @@ def interval_of_draws(draws: Draws, density: xr.DataArray, level: float, method:
         # A quantity such as the redshift where acceleration begins does not exist in every universe.
         partial = len(values) < 0.98 * draws.values.shape[-1]
         faults = {"disjoint": disjoint, "prior_dependent": moved, "undetermined": partial}
-        results.append((np.r_[bounds[0], exact[1], bounds[2], exact[3:]] if method == "hpd" else exact, cut, faults))
+        results.append(
+            (np.r_[bounds[0], exact[1], bounds[2], exact[3:]] if method == "hpd" else exact, cut, faults)
+        )
     return _labelled(density, results, level, method)
 
 
@@ -121,7 +125,9 @@ def _labelled(density: xr.DataArray, results: list[tuple], level: float, method:
     """`results` holds, for each statistic: the bounds then the two limits, which ends are cut, and other faults."""
     *dims, name = (str(dim) for dim in density.dims)
     words, limits = [], []
-    for (bounds, cut, faults), statistic in zip(results, statistics_of(density.coords.variables, dims, density.shape[:-1]), strict=True):
+    for (bounds, cut, faults), statistic in zip(
+        results, statistics_of(density.coords.variables, dims, density.shape[:-1]), strict=True
+    ):
         recorded = status.recorded_faults(density.attrs, name, statistic)
         words.append(status.status_of(cut, **faults | {fault: True for fault in recorded if recorded[fault]}))
         limits.append({"lower_limit": bounds[3], "upper_limit": bounds[4]}.get(words[-1], np.nan))
@@ -130,10 +136,14 @@ def _labelled(density: xr.DataArray, results: list[tuple], level: float, method:
     coords["limit"] = (dims, np.reshape(limits, shape), {"long_name": "one-sided 95% limit", "role": "limit"})
     attrs = layout.provenance(density, level=level, method=method, kind="credible interval")
     attrs |= {key: labels[key] for key in ("long_name", "units")}
-    return xr.DataArray(np.reshape([each[0][:3] for each in results], (*shape, 3)), coords, (*dims, "bound"), name, attrs)
+    return xr.DataArray(
+        np.reshape([each[0][:3] for each in results], (*shape, 3)), coords, (*dims, "bound"), name, attrs
+    )
 
 
-def statistics_of(coords: Mapping[Hashable, xr.Variable], dims: list[str], shape: tuple[int, ...]) -> list[Any]:
+def statistics_of(
+    coords: Mapping[Hashable, xr.Variable], dims: list[str], shape: tuple[int, ...]
+) -> list[Any]:
     """Name the statistic of each result along `dims`, in C order; None if it is not labelled."""
     labels = coords.get("statistic", xr.Variable((), np.array(None)))
     return labels.to_base_variable().set_dims(dict(zip(dims, shape, strict=True))).values.ravel().tolist()
@@ -158,7 +168,9 @@ def _spoilt_by_others(
 ) -> bool:
     """Say whether the interval of a parameter with these parents suffers from the steps of another axis."""
     lines = {
-        key[0]: (line.coords.variables[key[0]].values, line.values[index]) for key, line in marginals.items() if len(key) == 1
+        key[0]: (line.coords.variables[key[0]].values, line.values[index])
+        for key, line in marginals.items()
+        if len(key) == 1
     }
     for pair in (key for key in marginals if len(key) == 2 and set(key) & set(own)):
         plane = marginals[pair].values[index]
@@ -168,7 +180,11 @@ def _spoilt_by_others(
             nodes, values = lines[other]
             if axis in own and status.too_coarse(nodes, values):
                 step = np.gradient(nodes)[values.argmax()]
-                if step > width / 3 if other in own else status.leans(marginals[pair].coords.variables[axis].values, rows):
+                if (
+                    step > width / 3
+                    if other in own
+                    else status.leans(marginals[pair].coords.variables[axis].values, rows)
+                ):
                     return True
     return False
 

@@ -8,13 +8,20 @@ import numpy as np
 import xarray as xr
 
 from cubelike.arrays import Floats
-from cubelike.cube.axes import curvature_roles, derived_density, has_derived_density, nodes_checksum, parameters_of, scanned
+from cubelike.cube.axes import (
+    curvature_roles,
+    derived_density,
+    has_derived_density,
+    nodes_checksum,
+    parameters_of,
+    scanned,
+)
 
 LOG_LIKELIHOOD, DENSITY, P_VALUE = "log_likelihood", "density", "p_value"
 """What an array can hold, as its attribute ``quantity`` says."""
 
 PRIOR_FACTOR, CONDITIONAL_MEDIAN = "prior factor", "conditional median"  # the roles of other coordinates
-_WOULD_DETERMINE = {
+WOULD_DETERMINE = {
     "h0": "calibrators (pantheon+sh0es), BAO with bbn, a CMB probe, chronometers, or the probe h0= or absolute_magnitude=",
     "absolute_magnitude": "apparent magnitudes, with calibrators or a probe of H0, such as desi-dr2 with bbn or desi-cmb",
     "h_rd": "a BAO probe, such as desi-dr2, or a CMB probe",
@@ -87,9 +94,13 @@ def _with_true_density(array: xr.DataArray) -> xr.DataArray:
 def _require_whole(cube: xr.DataArray) -> None:
     """Refuse a cube that plain xarray has left without a coordinate that its meaning depends on."""
     listed, fixed = (str(cube.attrs.get(key, "")).split() for key in ("parameters", "fixed"))
-    lost = [name for name in listed if name not in cube.coords and name not in cube.dims and name not in fixed]
+    lost = [
+        name for name in listed if name not in cube.coords and name not in cube.dims and name not in fixed
+    ]
     if set(listed) >= {"omega_lambda", "omega_k"} and not {"omega_lambda", "omega_k"} <= set(lost):
-        lost = [name for name in lost if name not in ("omega_lambda", "omega_k")]  # one follows from the other
+        lost = [
+            name for name in lost if name not in ("omega_lambda", "omega_k")
+        ]  # one follows from the other
     if lost:
         raise ValueError(
             f"the cube has lost its coordinate {lost[0]}, as happens when cubes with different values of it are "
@@ -129,7 +140,14 @@ def parameter_dims(array: xr.DataArray) -> list[Hashable]:
 def varying(array: xr.DataArray) -> tuple[str, ...]:
     """Name the axes, then the derived parameter if it changes along them."""
     axes, coords = axes_of(array), array.coords.variables
-    return (*axes, *(name for name in parameters_of(array) if name not in (*axes, *array.dims) and coords[name].size > 1))
+    return (
+        *axes,
+        *(
+            name
+            for name in parameters_of(array)
+            if name not in (*axes, *array.dims) and coords[name].size > 1
+        ),
+    )
 
 
 def require_varying(array: xr.DataArray, names: Iterable[str]) -> None:
@@ -143,9 +161,9 @@ def require_among(source: xr.DataArray | xr.Dataset, names: Iterable[str], known
         if name not in known:
             if name in parameters_of(source) and name in source.coords:
                 problem = f"is fixed at {source[name].item():g}"
-            elif name in _WOULD_DETERMINE:
+            elif name in WOULD_DETERMINE:
                 problem = (
-                    f"is not determined here. It needs {_WOULD_DETERMINE[name]}; and it is reported by cubelike.fit, "
+                    f"is not determined here. It needs {WOULD_DETERMINE[name]}; and it is reported by cubelike.fit, "
                     "or if it is an axis of the grid"
                 )
             else:
@@ -177,7 +195,9 @@ def coords_over(array: xr.DataArray, dims: Iterable[Hashable]) -> dict[Hashable,
     return {
         name: coord
         for name, coord in array.coords.variables.items()
-        if dims.issuperset(coord.dims) and not str(name).startswith("prior_") and "loadings" not in coord.attrs
+        if dims.issuperset(coord.dims)
+        and not str(name).startswith("prior_")
+        and "loadings" not in coord.attrs
     }
 
 

@@ -130,7 +130,10 @@ def labelled_density(
 ) -> xr.DataArray:
     """Label a density that was reduced from `source`, a cube with its prior or else another density."""
     name = "prior" if source.name == "prior" else "posterior"
-    attrs, coords = layout.provenance(source, f"{name} density", quantity=layout.DENSITY), layout.coords_over(source, dims)
+    attrs, coords = (
+        layout.provenance(source, f"{name} density", quantity=layout.DENSITY),
+        layout.coords_over(source, dims),
+    )
     if factors:
         attrs["prior"], coords = factors.description, with_supports(coords, factors.supports)
     return xr.DataArray(values, coords, tuple(dims), name, attrs)
@@ -162,9 +165,7 @@ def _log_total(sums: Sums) -> Floats:
     return sums.log_scale + np.log(sums.total)
 
 
-def _density(
-    log_likelihood: Floats, log_total: Floats, *factors: Floats
-) -> Floats:
+def _density(log_likelihood: Floats, log_total: Floats, *factors: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         log_prior = sum(np.log(factor) for factor in factors)
     return np.fmax(np.exp(log_likelihood - log_total + log_prior), 0)  # fmax turns a masked cell into 0

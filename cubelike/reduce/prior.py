@@ -81,8 +81,16 @@ def prior(grid: xr.Dataset | xr.DataArray, **shapes: Any) -> xr.DataArray:
         ones = da.ones(frame.shape, chunks=da.core.normalize_chunks(chunks, frame.shape, 2**23, float))
     else:
         ones = np.ones(frame.shape)
-    attrs = {"quantity": layout.DENSITY, "prior": factors.description, "parameters": " ".join(parameters_of(frame))}
-    attrs |= {**layout.named("prior density"), "cubelike_version": __version__, "format_version": FORMAT_VERSION}
+    attrs = {
+        "quantity": layout.DENSITY,
+        "prior": factors.description,
+        "parameters": " ".join(parameters_of(frame)),
+    }
+    attrs |= {
+        **layout.named("prior density"),
+        "cubelike_version": __version__,
+        "format_version": FORMAT_VERSION,
+    }
     coords = with_supports(layout.coords_over(frame, frame.dims), factors.supports)
     density = xr.DataArray(math.prod(arrays, start=ones) / total, coords, frame.dims, "prior", attrs)
     # xarray keeps attributes through masks and products. The checksum says whether these still hold.
@@ -94,7 +102,9 @@ def _checksum(density: xr.DataArray) -> str:
     return tokenize(density.data, density.dims, [index.values for index in density.indexes.values()])
 
 
-def with_supports(coords: dict[Hashable, xr.Variable], supports: Mapping[str, Any]) -> dict[Hashable, xr.Variable]:
+def with_supports(
+    coords: dict[Hashable, xr.Variable], supports: Mapping[str, Any]
+) -> dict[Hashable, xr.Variable]:
     """Note on each axis the bounds of its prior, beyond which no interval or draw may reach."""
     marked = {name: coord.copy(deep=False) for name, coord in coords.items()}
     for name, coord in marked.items():
@@ -109,7 +119,9 @@ def factors_for(cube: xr.DataArray, given: Prior) -> Factors:
     own = _shaped(cube, {})
     if isinstance(given, Mapping):
         layout.require_varying(cube, given)
-    factors = own if given is None else _shaped(cube, given) if isinstance(given, Mapping) else _given(cube, given)
+    factors = (
+        own if given is None else _shaped(cube, given) if isinstance(given, Mapping) else _given(cube, given)
+    )
     return factors if factors.whole else replace(factors, open_ends=(), stranded=bool(own.open_ends))
 
 
@@ -118,13 +130,17 @@ def _given(cube: xr.DataArray, given: xr.DataArray) -> Factors:
         kind = "log-likelihood" if isinstance(given, xr.DataArray) else type(given).__name__
         raise ValueError(f"the prior is a {kind}; make one with cubelike.prior(cube, ...)")
     array = _on_grid(given, cube)
-    supports = {name: given[name].attrs["support"] for name in parameters_of(given) if "support" in given[name].attrs}
+    supports = {
+        name: given[name].attrs["support"] for name in parameters_of(given) if "support" in given[name].attrs
+    }
     if given.attrs.get("checksum") != _checksum(given):
         basis = f", derived from ({given.attrs['prior']})" if "prior" in given.attrs else ""
         return Factors([array], f"an array over the grid{basis}", supports=supports)
     share = given.attrs.get("share_of_model")
     arrays = [array] if share is None else [array, xr.Variable((), share)]
-    return Factors(arrays, given.attrs["prior"], share is not None, _open_ends(cube, supports), supports=supports)
+    return Factors(
+        arrays, given.attrs["prior"], share is not None, _open_ends(cube, supports), supports=supports
+    )
 
 
 def axis_factor(shape: Uniform, nodes: Floats) -> Floats:
@@ -135,7 +151,12 @@ def axis_factor(shape: Uniform, nodes: Floats) -> Floats:
 
 def recorded(name: str, array: xr.Variable, words: str, **attrs: Any) -> dict[str, xr.Variable]:
     """Make the coordinate in which a cube records one factor of its model's prior: an axis's, or the cut."""
-    attrs |= {"long_name": "factor of the model's prior", "units": "1", "role": layout.PRIOR_FACTOR, "description": words}
+    attrs |= {
+        "long_name": "factor of the model's prior",
+        "units": "1",
+        "role": layout.PRIOR_FACTOR,
+        "description": words,
+    }
     return {f"prior_{name}": xr.Variable(array.dims, array.data, attrs | {"n_axes": array.ndim})}
 
 
@@ -182,7 +203,9 @@ def _shaped(cube: xr.DataArray, shapes: Mapping[str, Any]) -> Factors:
             if name in shapes or name in supports:
                 supports |= _support(cube, name, shape, supports)
     description = ", ".join(words) or "no free parameter"
-    return Factors(arrays, description, whole, _open_ends(cube, supports) if records else (), supports=supports)
+    return Factors(
+        arrays, description, whole, _open_ends(cube, supports) if records else (), supports=supports
+    )
 
 
 def _support(cube: xr.DataArray, name: str, shape: Uniform, known: Mapping[str, Any]) -> dict[str, Any]:

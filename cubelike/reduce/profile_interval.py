@@ -8,9 +8,9 @@ import xarray as xr
 from cubelike.arrays import Floats
 from cubelike.cube.axes import parameter_attrs
 from cubelike.reduce import layout, status
+from cubelike.reduce.best_fit import allowed_cells
 from cubelike.reduce.curve import centres, refined
 from cubelike.reduce.derived import change_variables, parents
-from cubelike.reduce.best_fit import allowed_cells
 
 BOUNDS = ["lower", "best", "upper"]
 
@@ -53,7 +53,9 @@ def profile_interval(cube: xr.DataArray, name: str, level: float) -> xr.DataArra
         words[index] = status.status_of(inside[[0, -1]], **faults)
         ends = {"lower_limit": edges[:-1][one_sided][0], "upper_limit": edges[1:][one_sided][-1]}
         limits[index] = ends.get(words[index], np.nan)
-    labels = {key: value for key, value in parameter_attrs(cube, name).items() if key in ("long_name", "units")}
+    labels = {
+        key: value for key, value in parameter_attrs(cube, name).items() if key in ("long_name", "units")
+    }
     attrs = layout.provenance(cube, level=level, method="profile", kind="confidence interval") | labels
     attrs.pop("prior", None)
     extra = {"bound": BOUNDS, "status": (dims, words.astype(str)), "limit": (dims, limits, {"role": "limit"})}
@@ -68,10 +70,14 @@ def _highest(values: Floats, on_edge: np.ndarray, nodes: Floats) -> tuple[Floats
     """Maximise along the last axis, with a parabola through the best three nodes; and say if that is at an edge."""
     best = values.argmax(-1)[..., None]
     around = np.clip(best + np.array([-1, 0, 1]), 0, len(nodes) - 1)
-    (below, peak, above), (left, middle, right) = (np.moveaxis(each, -1, 0) for each in (np.take_along_axis(values, around, -1), nodes[around]))
+    (below, peak, above), (left, middle, right) = (
+        np.moveaxis(each, -1, 0) for each in (np.take_along_axis(values, around, -1), nodes[around])
+    )
     with np.errstate(all="ignore"):
         rise, fall = (peak - below) / (middle - left), (peak - above) / (right - middle)
         bend = (rise + fall) / (right - left)
         gain = (rise - bend * (middle - left)) ** 2 / (4 * bend)
     at_edge = ~np.isfinite(rise + fall) & np.isfinite(peak)
-    return peak + np.where(np.isfinite(gain), gain, 0), np.take_along_axis(on_edge, best, -1)[..., 0] | at_edge
+    return peak + np.where(np.isfinite(gain), gain, 0), np.take_along_axis(on_edge, best, -1)[
+        ..., 0
+    ] | at_edge

@@ -72,15 +72,22 @@ def to_samples(post: xr.DataArray | xr.Dataset, n: int, *, seed: int | None = No
     for name in layout.varying(density)[len(axes) :]:
         corner = dict.fromkeys(parents(density, name), 0)
         total = float(density[name][corner]) + sum(float(density[axis][0]) for axis in corner)
-        values[name], attrs[name] = total - sum(values[axis] for axis in corner), parameter_attrs(density, name)
+        values[name], attrs[name] = (
+            total - sum(values[axis] for axis in corner),
+            parameter_attrs(density, name),
+        )
         attrs[name]["derived_from"] = f"{total:g} - {' - '.join(corner)}"
         if len(corner) == 1:
             attrs[name]["support"] = total - attrs[next(iter(corner))]["support"][::-1]
     attrs |= {name: conditional.attrs_of(density, name) for name in linear}
     dims = (*dims, "chain", "draw")
     coords = layout.coords_over(density, dims) | {"chain": [0], "draw": np.arange(n)}
-    coords |= {NEAR_CUT: (dims, values[NEAR_CUT], {"role": layout.PRIOR_FACTOR})} if values[NEAR_CUT].any() else {}
-    return xr.Dataset({name: (dims, values[name], attrs[name]) for name in attrs}, coords, layout.provenance(density))
+    coords |= (
+        {NEAR_CUT: (dims, values[NEAR_CUT], {"role": layout.PRIOR_FACTOR})} if values[NEAR_CUT].any() else {}
+    )
+    return xr.Dataset(
+        {name: (dims, values[name], attrs[name]) for name in attrs}, coords, layout.provenance(density)
+    )
 
 
 def _bounds(axis: xr.DataArray) -> Floats:
@@ -103,7 +110,9 @@ class _Box:
         running = _shares(self.mass(density).ravel()).cumsum()
         # One draw from each nth of the probability has less noise than n independent ones.
         chosen = np.searchsorted(running, (np.arange(n) + generator.random(n)) / n * running[-1], "right")
-        cells = list(np.unravel_index(generator.permutation(chosen.clip(0, len(running) - 1)), density.shape or 1))
+        cells = list(
+            np.unravel_index(generator.permutation(chosen.clip(0, len(running) - 1)), density.shape or 1)
+        )
         density, offsets = as_weight(density, "posterior"), np.zeros((len(self.nodes), n))
         for axis, (nodes, edges, at) in enumerate(zip(self.nodes, self.edges, cells, strict=False)):
             low, high = (edges.clip(*self.bounds[axis]).take(at + side) for side in (0, 1))
@@ -143,9 +152,14 @@ class _Box:
         beside[stray := outside(np.arange(offsets.shape[1]))] = True
         for axes in sorted(itertools.product((1, -1), repeat=len(cells)), key=sum, reverse=True)[1:]:
             offsets[:, stray] *= np.array(axes)[:, None]
-            points = np.array([nodes[at] for nodes, at in zip(self.nodes, cells[:, stray], strict=True)]) + offsets[:, stray]
+            points = (
+                np.array([nodes[at] for nodes, at in zip(self.nodes, cells[:, stray], strict=True)])
+                + offsets[:, stray]
+            )
             ends = np.array(self.bounds)
-            failed = np.union1d(outside(stray), stray[((points < ends[:, :1]) | (points > ends[:, 1:])).any(0)])
+            failed = np.union1d(
+                outside(stray), stray[((points < ends[:, :1]) | (points > ends[:, 1:])).any(0)]
+            )
             offsets[:, failed] *= np.array(axes)[:, None]
             stray = failed
         steps = np.array(sorted(itertools.product((0, 1, -1), repeat=len(cells)), key=np.count_nonzero))
@@ -156,7 +170,9 @@ class _Box:
 
     def points(self, cells: list[np.ndarray], offsets: Floats) -> Floats:
         each = zip(self.nodes, self.bounds, cells, offsets, strict=True)
-        return np.reshape([np.clip(nodes[at] + offset, *ends) for nodes, ends, at, offset in each], offsets.shape)
+        return np.reshape(
+            [np.clip(nodes[at] + offset, *ends) for nodes, ends, at, offset in each], offsets.shape
+        )
 
     def draw_points(self, density: Floats, n: int, generator: np.random.Generator) -> Floats:
         return self.points(*self.draw(density, None, n, generator)[:2])
@@ -173,9 +189,16 @@ def _draw(density: xr.DataArray, n: int, generator: np.random.Generator) -> dict
     cells, offsets, beside = box.draw(density.values, inside, n, generator)
     points, near_cut = box.points(cells, offsets), np.zeros(n)
     if beside.any():  # the layer is about half a cell thick
-        steps = [np.gradient(own)[at[beside]].mean() / (row.std() + 1e-300) for own, at, row in zip(nodes, cells, points, strict=True)]
+        steps = [
+            np.gradient(own)[at[beside]].mean() / (row.std() + 1e-300)
+            for own, at, row in zip(nodes, cells, points, strict=True)
+        ]
         near_cut = beside / (0.5 * max(steps))
-    return dict(zip(axes, points, strict=True)) | conditional.draw(density, cells, offsets, generator) | {NEAR_CUT: near_cut}
+    return (
+        dict(zip(axes, points, strict=True))
+        | conditional.draw(density, cells, offsets, generator)
+        | {NEAR_CUT: near_cut}
+    )
 
 
 def _by_chunks(density: xr.DataArray, whole: _Box, n: int, generator: np.random.Generator) -> Floats:
@@ -190,7 +213,9 @@ def _by_chunks(density: xr.DataArray, whole: _Box, n: int, generator: np.random.
         boxes.append((_Box(nodes, edges, whole.bounds), blocks[index]))
     masses = np.array(dask.compute(*(dask.delayed(box.mass)(block).sum() for box, block in boxes)))
     jobs = zip(boxes, generator.multinomial(n, _shares(masses)), generator.spawn(len(boxes)), strict=True)
-    draws = dask.compute(*(dask.delayed(box.draw_points)(block, count, own) for (box, block), count, own in jobs if count))
+    draws = dask.compute(
+        *(dask.delayed(box.draw_points)(block, count, own) for (box, block), count, own in jobs if count)
+    )
     return generator.permutation(np.hstack(draws), axis=1)
 
 
@@ -207,4 +232,6 @@ def as_draws(post: xr.DataArray | xr.Dataset, n: int = USUAL_DRAWS, seed: int = 
 
 def needs_draws(post: xr.DataArray | xr.Dataset, names: tuple[str, ...]) -> bool:
     """Say whether these parameters of a posterior can only be had from draws."""
-    return is_draws(post) or (isinstance(post, xr.DataArray) and not set(names).isdisjoint(conditional.names_in(post)))
+    return is_draws(post) or (
+        isinstance(post, xr.DataArray) and not set(names).isdisjoint(conditional.names_in(post))
+    )

@@ -64,7 +64,9 @@ def too_coarse(nodes: Floats, values: Floats) -> bool:
     if shares.max() < 0.1 * shares.sum():  # the interval spans at least six cells
         return False
     edges, _, mass = refined(nodes, values)
-    lower, _, upper = np.interp(quantiles(centres(edges), mass, equal_tails(0.683)), nodes, np.arange(len(nodes)))
+    lower, _, upper = np.interp(
+        quantiles(centres(edges), mass, equal_tails(0.683)), nodes, np.arange(len(nodes))
+    )
     return upper - lower < _MIN_CELLS
 
 

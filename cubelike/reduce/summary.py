@@ -1,7 +1,7 @@
 """Everything that a table and a corner plot need, from one pass over a cube."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -21,7 +21,10 @@ from cubelike.reduce.prior import Prior, factors_for
 from cubelike.reduce.samples import as_draws
 from cubelike.reduce.stream import Sums
 
-_OWN_AXIS = ("_binned", "_drawn")  # what a plane's dimension ends in, if it is not that of the one-axis marginal
+_OWN_AXIS = (
+    "_binned",
+    "_drawn",
+)  # what a plane's dimension ends in, if it is not that of the one-axis marginal
 
 
 def summary(
@@ -61,11 +64,44 @@ def summary(
     layout.require_level(level)
     if isinstance(cube, xr.Dataset) and is_draws(cube):
         if prior is not None:
-            raise ValueError("draws have their prior already; to change it, fit again with another cubelike.Model")
+            raise ValueError(
+                "draws have their prior already; to change it, fit again with another cubelike.Model"
+            )
         draws = Draws(cube)
-        found = _table(*_of_draws(draws, draws.names, level, planes), draws.dims, draws.shape, draws.coords, level)
-        return _with_fit(found.assign_attrs(layout.provenance(cube, scanned=" ".join(_sampled(cube)))), whole=True)
+        found = _table(
+            *_of_draws(draws, draws.names, level, planes), draws.dims, draws.shape, draws.coords, level
+        )
+        return _with_fit(
+            found.assign_attrs(layout.provenance(cube, scanned=" ".join(_sampled(cube)))), whole=True
+        )
     return _of_grid(cube, prior, level, planes)  # type: ignore[arg-type]
+
+
+def with_rows(found: xr.Dataset, draws: xr.Dataset, names: Sequence[str], *, planes: bool) -> xr.Dataset:
+    """Add to a summary the quantities that only some draws of the same posterior have."""
+    bare, level = (
+        Draws(draws.assign_attrs({key: found.attrs[key] for key in ("misfit",) if key in found.attrs})),
+        found["level"].item(),
+    )
+    rows, stored = _of_draws(bare, names, level, planes)
+    stored |= {(name,): summary_marginal(found, name) for key in stored for name in key if name not in rows}
+    more = _table(rows, stored, bare.dims, bare.shape, bare.coords, level, found.coords.variables)
+    listed = [name for name, each in found.data_vars.items() if "parameter" in each.dims]
+    table = xr.concat(
+        [found[listed], more.drop_dims(set(more.dims) - set(found[listed].dims)).reset_coords(drop=True)],
+        "parameter",
+        coords="minimal",
+        compat="override",
+        data_vars="all",
+    )
+    rest = [each.drop_dims("parameter") for each in (found, more)]
+    return xr.merge([table, *rest], compat="override", join="exact", combine_attrs="override").assign_attrs(
+        found.attrs
+    )
+
+
+def is_summary(result: object) -> bool:
+    return isinstance(result, xr.Dataset) and "scanned" in result.attrs and "interval" in result
 
 
 def _of_grid(array: xr.DataArray, prior: Prior, level: float, planes: bool) -> xr.Dataset:
@@ -88,7 +124,10 @@ def _of_grid(array: xr.DataArray, prior: Prior, level: float, planes: bool) -> x
         mass, nodes = density.values * layout.cell_widths(density[name].values), density[name].values
         mean = mass @ nodes
         spread = np.sqrt((mass * (nodes - np.expand_dims(mean, -1)) ** 2).sum(-1))
-        rows[name], stored[name,] = (interval_of(density, joint, marginals, level, "equal_tailed"), mean, spread), density
+        rows[name], stored[name,] = (
+            (interval_of(density, joint, marginals, level, "equal_tailed"), mean, spread),
+            density,
+        )
     if linear := conditional.names_in(cube):
         draws = Draws(as_draws(cube if is_density else posterior(cube, prior)).assign_attrs(misfit))
         more_rows, more = _of_draws(draws, linear, level, planes)
@@ -97,17 +136,26 @@ def _of_grid(array: xr.DataArray, prior: Prior, level: float, planes: bool) -> x
     found = _table(rows, stored, total.dims, total.shape, dict(total.coords.variables), level)
     if best is not None and factors is not None:
         _add_best_fit(found, cube, best, sums)
-        found["log_evidence"] = (total.dims, log_evidence(sums, len(axes), factors), layout.named("log evidence ln Z"))
+        found["log_evidence"] = (
+            total.dims,
+            log_evidence(sums, len(axes), factors),
+            layout.named("log evidence ln Z"),
+        )
     return _with_fit(found.assign_attrs(layout.provenance(total, scanned=" ".join(axes))), whole=False)
 
 
 def _misfit(cube: xr.DataArray, best: xr.Dataset) -> dict[str, str]:
     """Mark chi2 if its best cell fits grossly badly. That can be judged only where ln L is just −χ²/2."""
     attrs, heights = cube.attrs, best["log_likelihood"]
-    is_plain = {"degrees_of_freedom", "data_sha256", "probes"} <= set(attrs) and "h0" not in attrs.get("marginalised", "h0")
+    is_plain = {"degrees_of_freedom", "data_sha256", "probes"} <= set(attrs) and "h0" not in attrs.get(
+        "marginalised", "h0"
+    )
     labels = statistics_of(heights.coords.variables, list(map(str, heights.dims)), heights.shape)
     dof = attrs.get("degrees_of_freedom", 0) - len(layout.axes_of(cube))
-    if is_plain and any(label == "chi2" and is_gross(-2 * height, dof) for label, height in zip(labels, heights.values.flat, strict=True)):
+    if is_plain and any(
+        label == "chi2" and is_gross(-2 * height, dof)
+        for label, height in zip(labels, heights.values.flat, strict=True)
+    ):
         return {"misfit": " ".join(sorted({"chi2", *attrs.get("misfit", "").split()}))}
     return {}
 
@@ -119,14 +167,20 @@ def _add_best_fit(found: xr.Dataset, cube: xr.DataArray, best: xr.Dataset, sums:
             if name in best:
                 values[index][column] = best[name].values[index]
             else:
-                values[index][column] = conditional.medians_of(cube, name).set_dims(cube.sizes)[*index, *plateau.centre()[0]]
+                values[index][column] = conditional.medians_of(cube, name).set_dims(cube.sizes)[
+                    *index, *plateau.centre()[0]
+                ]
     found["best_fit"] = (found.status.dims, values, layout.named("value at the best fit"))
     found["max_log_likelihood"], found["n_tied"] = best.log_likelihood.variable, best.n_tied.variable
 
 
 def _sampled(draws: xr.Dataset) -> list[str]:
     """Name the variables that a corner plot shows by default."""
-    return [str(name) for name, each in draws.data_vars.items() if "draw" in each.dims and "derived_from" not in each.attrs]
+    return [
+        str(name)
+        for name, each in draws.data_vars.items()
+        if "draw" in each.dims and "derived_from" not in each.attrs
+    ]
 
 
 def _of_draws(draws: Draws, names: Sequence[str], level: float, planes: bool) -> tuple[dict, Marginals]:
@@ -136,7 +190,10 @@ def _of_draws(draws: Draws, names: Sequence[str], level: float, planes: bool) ->
         values = [each for _, (each,) in draws.of([name])]
         if all(len(each) and np.ptp(each) <= 1e-12 * abs(each).max() for each in values):
             continue  # such as j0 in ΛCDM
-        mean, spread = (np.reshape([moment(each) if len(each) else np.nan for each in values], draws.shape) for moment in (np.mean, np.std))
+        mean, spread = (
+            np.reshape([moment(each) if len(each) else np.nan for each in values], draws.shape)
+            for moment in (np.mean, np.std)
+        )
         stored[name,] = draws.marginal(name)
         rows[name] = interval_of_draws(draws, stored[name,], level, "equal_tailed"), mean, spread
     usable = [name for name in draws.names if name in rows or name not in names]
@@ -146,28 +203,65 @@ def _of_draws(draws: Draws, names: Sequence[str], level: float, planes: bool) ->
     return rows, stored
 
 
-def _table(rows: dict, stored: Marginals, dims: Sequence, shape: tuple[int, ...], coords: dict, level: float) -> xr.Dataset:
-    """Put the interval and moments of each parameter, and the marginals, into one Dataset."""
+def _table(
+    rows: dict,
+    stored: Marginals,
+    dims: Sequence,
+    shape: tuple[int, ...],
+    coords: dict,
+    level: float,
+    taken: Mapping[Any, xr.Variable] | None = None,
+) -> xr.Dataset:
+    """Put the interval and moments of each parameter, and the marginals, into one Dataset.
+
+    `taken` holds the axes of another such Dataset, which this one is to join.
+    """
 
     def across(pick: Any, *more: int) -> np.ndarray:
-        return np.moveaxis(np.reshape([pick(*row) for row in rows.values()], (len(rows), *shape, *more)), 0, len(shape))
+        return np.moveaxis(
+            np.reshape([pick(*row) for row in rows.values()], (len(rows), *shape, *more)), 0, len(shape)
+        )
 
     each = (*dims, "parameter")
     variables = {
-        "interval": ((*each, "bound"), across(lambda found, *_: found.values, 3), layout.named("median and equal-tailed credible interval")),
-        "status": (each, across(lambda found, *_: found.status.values).astype(str), {"long_name": "how to read the interval"}),
-        "limit": (each, across(lambda found, *_: found.limit.values), layout.named("one-sided 95% limit, where the status is a limit")),
+        "interval": (
+            (*each, "bound"),
+            across(lambda found, *_: found.values, 3),
+            layout.named("median and equal-tailed credible interval"),
+        ),
+        "status": (
+            each,
+            across(lambda found, *_: found.status.values).astype(str),
+            {"long_name": "how to read the interval"},
+        ),
+        "limit": (
+            each,
+            across(lambda found, *_: found.limit.values),
+            layout.named("one-sided 95% limit, where the status is a limit"),
+        ),
         "posterior_mean": (each, across(lambda _, mean, spread: mean), layout.named("posterior mean")),
-        "posterior_std": (each, across(lambda _, mean, spread: spread), layout.named("posterior standard deviation")),
+        "posterior_std": (
+            each,
+            across(lambda _, mean, spread: spread),
+            layout.named("posterior standard deviation"),
+        ),
     }
     coords = coords | {"parameter": np.array(list(rows), str), "bound": BOUNDS, "level": level}
     for key, density in sorted(stored.items(), key=lambda item: len(item[0])):
         suffix = _OWN_AXIS["drawn" in density.attrs]
-        own = {name: name + suffix * (not density[name].variable.equals(stored[name,][name].variable)) for name in key}
+        own = {
+            name: name + suffix * (not density[name].variable.equals(stored[name,][name].variable))
+            for name in key
+        }
         for name, dim in own.items():
-            if dim in coords and not np.array_equal(coords[dim][1], density[name].values):
+            earlier = coords[dim][1] if dim in coords else (taken or {}).get(dim, density[name])
+            if not np.array_equal(earlier, density[name].values):
                 own[name] = dim = f"{name}{suffix}_{'_'.join(key)}"
-            coords[dim] = (dim, density[name].values, density[name].attrs if dim == name else {"axis_of": name})
+            coords[dim] = (
+                dim,
+                density[name].values,
+                density[name].attrs if dim == name else {"axis_of": name},
+            )
         label = layout.named(f"posterior density of {' and '.join(key)}")
         variables[_variable_name(key)] = ((*dims, *own.values()), density.values, label)
     return xr.Dataset(variables, coords)
@@ -175,23 +269,40 @@ def _table(rows: dict, stored: Marginals, dims: Sequence, shape: tuple[int, ...]
 
 def _with_fit(found: xr.Dataset, *, whole: bool) -> xr.Dataset:
     """Add what `fit` found beside the posterior, if that is still the one summarised. `whole` adds its best fit."""
-    if "fit" not in found.attrs or set(found.status.dims) - {"statistic", "parameter"} or "statistic" not in found.coords:
+    if (
+        "fit" not in found.attrs
+        or set(found.status.dims) - {"statistic", "parameter"}
+        or "statistic" not in found.coords
+    ):
         return found
     records, names = json.loads(found.attrs["fit"]), found.parameter.values.tolist()
     parts = [records.get(label, {}) for label in np.atleast_1d(found.statistic.values).tolist()]
 
     def gathered(key: str) -> np.ndarray:
-        return np.array([[part.get(key, {}).get(name) for name in names] for part in parts], float).reshape(found.status.shape)
+        return np.array([[part.get(key, {}).get(name) for name in names] for part in parts], float).reshape(
+            found.status.shape
+        )
 
     moved = abs(gathered("mean") - found.posterior_mean.values) > 0.2 * found.posterior_std.values
     if (moved | (abs(gathered("std") / found.posterior_std.values - 1) > 0.2)).any():
         return found
     if np.isfinite(shifts := gathered("shift_sigma")).any():
-        found["shift_sigma"] = (found.status.dims, shifts, layout.named("shift from chi2, in units of the shift that noise would make"))
+        found["shift_sigma"] = (
+            found.status.dims,
+            shifts,
+            layout.named("shift from chi2, in units of the shift that noise would make"),
+        )
     if whole and all("best_fit" in part for part in parts):
         found["best_fit"] = (found.status.dims, gathered("best_fit"), layout.named("value at the best fit"))
-        for key, words in {"max_log_likelihood": "highest log-likelihood", "log_evidence": "log evidence ln Z"}.items():
-            found[key] = (found.status.dims[:-1], np.reshape([part[key] for part in parts], found.status.shape[:-1]), layout.named(words))
+        for key, words in {
+            "max_log_likelihood": "highest log-likelihood",
+            "log_evidence": "log evidence ln Z",
+        }.items():
+            found[key] = (
+                found.status.dims[:-1],
+                np.reshape([part[key] for part in parts], found.status.shape[:-1]),
+                layout.named(words),
+            )
     return found
 
 
@@ -209,7 +320,9 @@ def summary_marginal(summary: xr.Dataset, *names: str) -> xr.DataArray:
     curvature = [axis for axis in axes if axis in DENSITIES]
     needed = [name for name in known if name in names]
     if _variable_name(needed) not in summary:
-        needed = [axis for axis in axes if axis in names or (axis in curvature and not set(names) <= set(axes))]
+        needed = [
+            axis for axis in axes if axis in names or (axis in curvature and not set(names) <= set(axes))
+        ]
     if _variable_name(needed) not in summary or not set(names) <= set(known):
         raise ValueError(
             f"the summary has no marginal over {names}; it holds each of {', '.join(known)}, and pairs of "
@@ -220,10 +333,15 @@ def summary_marginal(summary: xr.Dataset, *names: str) -> xr.DataArray:
     stored = stored.assign_coords({name: (name, stored[name].values, summary[name].attrs) for name in needed})
     attrs = layout.provenance(summary, "posterior density", quantity=layout.DENSITY)
     del attrs["scanned"]
+    attrs["parameters"] = " ".join(
+        dict.fromkeys([*attrs.get("parameters", " ".join(known)).split(), *needed])
+    )
     stored = stored.rename("posterior").assign_attrs(attrs)
     absent = [name for name in DENSITIES if name not in stored.coords]
     if len(absent) == 1 and absent[0] in known and absent[0] != "omega_m":
-        derived = derived_density(*(stored[each].variable.to_base_variable() for each in DENSITIES if each not in absent))
+        derived = derived_density(
+            *(stored[each].variable.to_base_variable() for each in DENSITIES if each not in absent)
+        )
         stored = stored.assign_coords({absent[0]: (derived.dims, derived.data, summary[absent[0]].attrs)})
     return stored.transpose(..., *names) if set(names) <= set(needed) else marginal_on_grid(stored, *names)
 

@@ -91,11 +91,21 @@ def check(
     likelihood, surveys = likelihood_for(catalog, fitter.model, likelihood_options), _surveys(catalog, survey)
     design = design_of(likelihood)
     _require_suitable(design, distant)
-    fitter = replace(fitter, options={"statistics": likelihood.statistics} | {key: value for key, value in likelihood_options.items() if value is not None})
+    fitter = replace(
+        fitter,
+        options={"statistics": likelihood.statistics}
+        | {key: value for key, value in likelihood_options.items() if value is not None},
+    )
     with threadpool_limits(1):  # dask supplies the threads
         points = seeded_points(likelihood, fitter.model)
-        whole, fits = fitter.bounds(points), [maximise(points)[0], maximise(seeded_points(likelihood, rival))[0]]
-        best, rivals = ([universe_at(each, point, design) for point in own.T] for each, own in zip((fitter.model, rival), fits, strict=True))
+        whole, fits = (
+            fitter.bounds(points),
+            [maximise(points)[0], maximise(seeded_points(likelihood, rival))[0]],
+        )
+        best, rivals = (
+            [universe_at(each, point, design) for point in own.T]
+            for each, own in zip((fitter.model, rival), fits, strict=True)
+        )
         by_label = dict(zip(likelihood.statistics, best, strict=True))
         reference = next((by_label[label] for label in _MOST_ROBUST if label in by_label), best[0])
         residuals = Residuals.of(design, reference.moduli(design.voters) + _nuisance(likelihood, reference))
@@ -105,7 +115,11 @@ def check(
             pull_laws(residuals),
             sign_balance(residuals, surveys, far),
             error_correlation(residuals, far),
-            *([] if design.columns.beyond_one_offset else [by_bins(catalog, fitter, design.voters.sizes.tolist())]),
+            *(
+                []
+                if design.columns.beyond_one_offset
+                else [by_bins(catalog, fitter, design.voters.sizes.tolist())]
+            ),
             reversing_shift(likelihood, [fitter.model, rival], fits, distant),
             *([] if surveys is None else [without_each_survey(catalog, fitter, surveys, whole)]),
         ]
@@ -115,8 +129,12 @@ def check(
         "best_rival": _described(rivals, "best fit of the rival"),
     }
     names = np.array(fitter.model.free, str)
-    moved = [[record.get("shift_sigma", {}).get(name, np.nan) for name in names] for record in records.values()]
-    variables["shift_sigma"] = labelled(("statistic", "parameter"), np.reshape(moved, whole.shape[:2]), "shift from chi2, over its noise")
+    moved = [
+        [record.get("shift_sigma", {}).get(name, np.nan) for name in names] for record in records.values()
+    ]
+    variables["shift_sigma"] = labelled(
+        ("statistic", "parameter"), np.reshape(moved, whole.shape[:2]), "shift from chi2, over its noise"
+    )
     coords = {"statistic": list(likelihood.statistics), "parameter": names, "level": level}
     attrs = {"rival": rival.name, "distant": float(distant), "reference": str(reference)}
     attrs |= {**fit_attrs(likelihood, fitter.model), "bins": len(design.voters.sizes)}
@@ -130,17 +148,25 @@ def _nuisance(likelihood: Likelihood, universe: Universe) -> Floats | float:
     if not design.rows.nuisance:
         return 0.0
     best = likelihood.linear_at(universe.values | universe.linear, with_errors=False)[-1]
-    return design.voters.merged(sum(best[name].item() * term.column for name, term in design.rows.nuisance.items()))
+    return design.voters.merged(
+        sum(best[name].item() * term.column for name, term in design.rows.nuisance.items())
+    )
 
 
 def _described(fits: list[Universe], long_name: str) -> tuple:
-    rounded = [replace(fit, values={name: round(value, 3) for name, value in fit.values.items()}) for fit in fits]
+    rounded = [
+        replace(fit, values={name: round(value, 3) for name, value in fit.values.items()}) for fit in fits
+    ]
     return "statistic", [str(fit).partition(", h0 =")[0] for fit in rounded], {"long_name": long_name}
 
 
 def _rival(model: Model, given: Model | str | None) -> Model:
     rival = as_model(given or ("flat-lcdm" if model.name == "open" else "open"))
-    if rival.parameters == model.parameters and rival.where is model.where and rival.expansion is model.expansion:
+    if (
+        rival.parameters == model.parameters
+        and rival.where is model.where
+        and rival.expansion is model.expansion
+    ):
         raise ValueError(
             f"the rival is the same as model {model.name!r}; choose another, such as eds or open"
         )

@@ -97,24 +97,40 @@ def coverage(
     model, wanted = as_model(model), as_levels(levels)
     check_mocks(mocks, seed)
     options = likelihood_options | {"probes": resolve_probes(likelihood_options.get("probes"))}
-    sample, drawn = None if catalog is None else as_sample(catalog), isinstance(truth, str) and truth == "prior"
+    sample, drawn = (
+        None if catalog is None else as_sample(catalog),
+        isinstance(truth, str) and truth == "prior",
+    )
     terms = {} if catalog is None else resolve(catalog, options.get("nuisance"))
     h0 = options.get("h0") or (sample and sample.attrs.get("h0"))
     generator = seeded([seed, MAX_MOCKS])
-    universe = Universe.of(_from_prior(model, generator) if drawn else truth, h0, _expansion(truth, model), terms)
+    universe = Universe.of(
+        _from_prior(model, generator) if drawn else truth, h0, _expansion(truth, model), terms
+    )
     universe, predictions = (stated := universe).predictions(options["probes"])
     mu = errors = None
     words = "drawn from the prior" if drawn else str(universe)
     if catalog is not None and sample is not None:
         source = sample if drawn_from is None else _same_rows(sample, drawn_from)
-        mu, errors = universe.moduli(sample, terms), Noise.of(source, noise, error_scale, systematics, error_growth)
-        words += f"; noise {errors}; seed {seed}" + "; errors other than those fitted with" * (drawn_from is not None)
+        mu, errors = (
+            universe.moduli(sample, terms),
+            Noise.of(source, noise, error_scale, systematics, error_growth),
+        )
+        words += f"; noise {errors}; seed {seed}" + "; errors other than those fitted with" * (
+            drawn_from is not None
+        )
         # The statistics that apply are judged on a mock, since some refuse magnitudes that have no scatter.
         catalog = as_mock(catalog, universe, words).assign(mu=("sn", mu + errors.draw(generator)))
     likelihood = likelihood_for(catalog, model, options)
-    simulation, probabilities = Simulation(likelihood, mu, errors, predictions), np.r_[0.5, 0.1585, 0.8415, (1 - wanted) / 2, (1 + wanted) / 2]
+    simulation, probabilities = (
+        Simulation(likelihood, mu, errors, predictions),
+        np.r_[0.5, 0.1585, 0.8415, (1 - wanted) / 2, (1 + wanted) / 2],
+    )
     determined = likelihood.linear_at(model.values(model.bounds.mean(1)), with_errors=False)
-    names = [*model.free, *dict.fromkeys(name for each in determined for name in linear.reported(likelihood, each))]
+    names = [
+        *model.free,
+        *dict.fromkeys(name for each in determined for name in linear.reported(likelihood, each)),
+    ]
     if not names:
         raise ValueError(f"model {model.name!r} has no free parameter, and so no interval; choose another")
     trial = _Trial(simulation, model, stated if drawn else universe, names, probabilities, shifts, None)
@@ -125,8 +141,15 @@ def coverage(
     truths, found, moved = over_mocks(trial, mocks, seed)
     variables = _tallied(truths, found, model)
     if shifts:
-        variables["shift_sigma"] = labelled(("mock", "statistic", "parameter"), moved, "shift from chi2, over its noise")
-    coords = {"statistic": list(likelihood.statistics), "parameter": names, "level": wanted, "mock": np.arange(mocks)}
+        variables["shift_sigma"] = labelled(
+            ("mock", "statistic", "parameter"), moved, "shift from chi2, over its noise"
+        )
+    coords = {
+        "statistic": list(likelihood.statistics),
+        "parameter": names,
+        "level": wanted,
+        "mock": np.arange(mocks),
+    }
     return xr.Dataset(variables, coords, {"mock": f"{words}; seed {seed}", **fit_attrs(likelihood, model)})
 
 
@@ -144,16 +167,25 @@ class _Trial:
 
     def __call__(self, generator: np.random.Generator) -> tuple[list[float], Floats, Floats]:
         """Return the truth, the quantiles over (statistic, parameter, probability), and the shifts."""
-        simulation, universe = (self.simulation, self.universe) if self.shared else self._with_own_truth(generator.spawn(1)[0])
+        simulation, universe = (
+            (self.simulation, self.universe) if self.shared else self._with_own_truth(generator.spawn(1)[0])
+        )
         mock = simulation.mock(generator)
         points = posterior_points(Target.of(self.model, mock), generator, self.shared)
         found = points.quantiles(self.probabilities)
         if linear_names := self.names[len(self.model.free) :]:
             found = np.hstack([found, _linear_quantiles(mock, points, linear_names, self.probabilities)])
         records = agreement(mock, *thinned(points))[0] if self.shifts else {}
-        moved = [[record.get("shift_sigma", {}).get(name, np.nan) for name in self.names] for record in records.values()]
+        moved = [
+            [record.get("shift_sigma", {}).get(name, np.nan) for name in self.names]
+            for record in records.values()
+        ]
         known = _comparable(self.model, universe)
-        return [known.get(name, 0.0 if name in mock.linear_parameters else np.nan) for name in self.names], found, np.array(moved)
+        return (
+            [known.get(name, 0.0 if name in mock.linear_parameters else np.nan) for name in self.names],
+            found,
+            np.array(moved),
+        )
 
     def _with_own_truth(self, generator: np.random.Generator) -> tuple[Simulation, Universe]:
         likelihood = self.simulation.likelihood
@@ -182,8 +214,21 @@ def _linear_quantiles(mock: Likelihood, points: Points, names: list[str], probab
 def _expansion(truth: Truth, model: Model) -> Any:
     """A truth has the model's expansion, unless it is a plain mapping that gives none of that one's own parameters."""
     own = set(getattr(model.expansion, "arguments", ())) - {"omega_m", "omega_lambda", "omega_k"}
-    is_foreign = isinstance(truth, Mapping) and own and own.isdisjoint(truth) and not own <= set(model.expansion.defaults)
-    return None if is_foreign or (isinstance(truth, xr.Dataset) and truth.attrs.get("expansion") != model.expansion.attrs.get("expansion")) else model.expansion
+    is_foreign = (
+        isinstance(truth, Mapping)
+        and own
+        and own.isdisjoint(truth)
+        and not own <= set(model.expansion.defaults)
+    )
+    return (
+        None
+        if is_foreign
+        or (
+            isinstance(truth, xr.Dataset)
+            and truth.attrs.get("expansion") != model.expansion.attrs.get("expansion")
+        )
+        else model.expansion
+    )
 
 
 def _comparable(model: Model, universe: Universe) -> dict[str, float]:
@@ -194,7 +239,9 @@ def _comparable(model: Model, universe: Universe) -> dict[str, float]:
     return {"r_d": 100 * known["h_rd"] / known["h0"]} | known if "h_rd" in known else known
 
 
-def _from_prior(model: Model, generator: np.random.Generator, likelihood: Likelihood | None = None) -> dict[str, float]:
+def _from_prior(
+    model: Model, generator: np.random.Generator, likelihood: Likelihood | None = None
+) -> dict[str, float]:
     for _ in range(_PRIOR_TRIES):
         point = np.reshape([shape.quantile(generator.random(1)) for shape in model.shapes.values()], (-1, 1))
         values = model.values(point[:, 0])
@@ -236,9 +283,13 @@ def _tallied(truths: Floats, found: Floats, model: Model) -> dict[str, tuple]:
     lower, upper = np.split(found[..., 3:], 2, -1)
     miss, width = estimate - truths[:, None], upper - lower
     held = ((lower <= truths[:, None, :, None]) & (truths[:, None, :, None] <= upper)).sum(0)
-    held = np.where(np.isnan(miss).any(0)[..., None], np.nan, held)  # a parameter that has no truth, or no interval
+    held = np.where(
+        np.isnan(miss).any(0)[..., None], np.nan, held
+    )  # a parameter that has no truth, or no interval
     chance = (held + 1) / (count + 2)  # so that holding every time has an error too
-    low, high = np.vstack([model.bounds, np.tile([-np.inf, np.inf], (truths.shape[1] - len(model.free), 1))]).T
+    low, high = np.vstack(
+        [model.bounds, np.tile([-np.inf, np.inf], (truths.shape[1] - len(model.free), 1))]
+    ).T
     near = np.minimum(estimate - low, high - estimate) < found[..., 2] - found[..., 1]
     each, by_level = ("statistic", "parameter"), ("statistic", "parameter", "level")
     return {

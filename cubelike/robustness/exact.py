@@ -80,7 +80,11 @@ def p_value(
     data = da.map_blocks(_p_values, cube.data, shared, name=f"p_value-{token}", meta=cube.data._meta)
     words = "exact" if all(law.exact for law in laws) else "convolved, with p rounded up"
     return xr.DataArray(
-        data, cube.coords, cube.dims, "p_value", layout.provenance(cube, "p-value", null_law=words, quantity=layout.P_VALUE)
+        data,
+        cube.coords,
+        cube.dims,
+        "p_value",
+        layout.provenance(cube, "p-value", null_law=words, quantity=layout.P_VALUE),
     )
 
 

@@ -76,7 +76,10 @@ def mock_catalog(
     'omega_m = 0.3, omega_lambda = 0.7, h0 = 65.2; noise student_t:2; seed 1'
     """
     sample, generator = as_sample(catalog), seeded(seed)
-    terms, errors = resolve(catalog, nuisance), Noise.of(sample, noise, error_scale, systematics, error_growth)
+    terms, errors = (
+        resolve(catalog, nuisance),
+        Noise.of(sample, noise, error_scale, systematics, error_growth),
+    )
     universe = Universe.of(truth, sample.attrs.get("h0"), expansion, terms)
     if error_growth and mocks is not None:
         raise ValueError("with error_growth each mock has errors of its own, so draw them one at a time")
@@ -89,7 +92,10 @@ def mock_catalog(
         raise ValueError(
             f"mocks is {mocks!r}; it must be a whole number from 1 to {MAX_VALUES // len(sample.z):,}"
         )
-    mu, mock = universe.moduli(sample, terms), as_mock(catalog, universe, f"{universe}; noise {errors}; seed {seed}")
+    mu, mock = (
+        universe.moduli(sample, terms),
+        as_mock(catalog, universe, f"{universe}; noise {errors}; seed {seed}"),
+    )
     mock = mock.assign(mu=labelled(drawn.dims, mu + drawn.values, "simulated distance modulus", "mag"))
     return _with_errors(mock, errors.restated(sample, mu, drawn.values)) if error_growth else mock
 
@@ -107,16 +113,23 @@ def mock_probes(probes: Probes, truth: Truth, *, seed: Seed, expansion: Any = No
     """
     real = resolve_probes(probes)
     universe, predictions = Universe.of(truth, None, expansion).predictions(real)
-    mocks = [probe.with_mean(mean) for probe, mean in zip(real, measured(real, predictions, seeded(seed)), strict=True)]
+    mocks = [
+        probe.with_mean(mean)
+        for probe, mean in zip(real, measured(real, predictions, seeded(seed)), strict=True)
+    ]
     for mock in mocks:
         mock.description = f"mock of {mock.name}: {universe}, seed {seed}"
     return mocks
 
 
 def _with_errors(mock: xr.Dataset, sample: Sample) -> xr.Dataset:
-    mock = mock.drop_vars(["covariance", "sn_other", "host_mu_err"], errors="ignore").assign(mu_err=("sn", sample.mu_err))
+    mock = mock.drop_vars(["covariance", "sn_other", "host_mu_err"], errors="ignore").assign(
+        mu_err=("sn", sample.mu_err)
+    )
     if sample.covariance is not None:
-        mock = mock.assign(covariance=(("sn", "sn_other"), sample.covariance)).assign_coords(sn_other=mock["sn"].values)
+        mock = mock.assign(covariance=(("sn", "sn_other"), sample.covariance)).assign_coords(
+            sn_other=mock["sn"].values
+        )
     return with_checksums(mock)
 
 
@@ -165,7 +178,9 @@ def forecast_catalog(
 
 def as_mock(catalog: xr.Dataset, universe: Universe, words: str) -> xr.Dataset:
     """Give a catalogue the attributes of a mock of it."""
-    attrs = {key: value for key, value in catalog.attrs.items() if key not in ("absolute_magnitude", "blinded")}
+    attrs = {
+        key: value for key, value in catalog.attrs.items() if key not in ("absolute_magnitude", "blinded")
+    }
     attrs |= {key: value for key, value in universe.linear.items() if key == "absolute_magnitude"}
     name = "mock of " + str(attrs.get("catalog", "a catalogue")).removeprefix("mock of ")
     mock = catalog.copy()

@@ -56,19 +56,28 @@ class Noise:
         law, numbers = _parsed(noise)
         scale = np.asarray(error_scale(sample.z) if callable(error_scale) else error_scale, float)
         if scale.shape not in ((), sample.z.shape) or not ((scale >= 0) & (scale < np.inf)).all():
-            raise ValueError("error_scale must be a positive number, or a function that gives one for each redshift")
+            raise ValueError(
+                "error_scale must be a positive number, or a function that gives one for each redshift"
+            )
         if systematics not in SYSTEMATICS:
             raise ValueError(f"systematics is {systematics!r}; it must be {' or '.join(SYSTEMATICS)}")
         if not (isinstance(error_growth, Real) and abs(float(error_growth)) <= 1):
-            raise ValueError(f"error_growth is {error_growth!r}; it must be a number from -1 to 1, such as 0.1")
+            raise ValueError(
+                f"error_growth is {error_growth!r}; it must be a number from -1 to 1, such as 0.1"
+            )
         root, parts = sample.mu_err, SplitErrors(sample.mu_err) if error_growth else None
         if sample.covariance is not None:
             root = cholesky(sample.covariance, "the catalogue's covariance")
             if systematics == "as_stated" or error_growth:
                 parts = split(sample.covariance, np.arange(len(root)), root)
         words = ":".join([law, *(f"{number:.12g}" for number in numbers)])
-        words += f", errors times {' to '.join(dict.fromkeys(f'{each:.3g}' for each in (scale.min(), scale.max())))}" * bool((scale != 1).any())
-        words += ", systematics as stated" * (systematics == "as_stated") + f", error growth {error_growth:g}" * bool(error_growth)
+        words += (
+            f", errors times {' to '.join(dict.fromkeys(f'{each:.3g}' for each in (scale.min(), scale.max())))}"
+            * bool((scale != 1).any())
+        )
+        words += ", systematics as stated" * (
+            systematics == "as_stated"
+        ) + f", error growth {error_growth:g}" * bool(error_growth)
         return cls(law, numbers, root, parts, scale, error_growth, systematics, words)
 
     def __str__(self) -> str:
@@ -90,7 +99,11 @@ class Noise:
         """The mock whose stated errors have grown where its supernovae came out faint."""
         assert self.split is not None
         factor = np.exp(self.growth * np.clip(errors / self.split.sigma, -3, 3))
-        covariance = None if sample.covariance is None else replace(self.split, sigma=self.split.sigma * factor).matrix()
+        covariance = (
+            None
+            if sample.covariance is None
+            else replace(self.split, sigma=self.split.sigma * factor).matrix()
+        )
         return replace(sample, mu=mu + errors, mu_err=sample.mu_err * factor, covariance=covariance)
 
     def _widths(self, generator: np.random.Generator, count: int) -> Floats | float:
@@ -104,7 +117,9 @@ class Noise:
         return float(self.law == "gaussian")
 
 
-def measured(probes: Sequence[Probe], predictions: Sequence[Floats], generator: np.random.Generator) -> list[Floats]:
+def measured(
+    probes: Sequence[Probe], predictions: Sequence[Floats], generator: np.random.Generator
+) -> list[Floats]:
     """Add Gaussian noise to the probes' predictions. It has a stream of its own, so the supernovae's is unchanged."""
     own = generator.spawn(2)[1]
     pairs = zip(probes, predictions, strict=True)

@@ -18,7 +18,9 @@ from cubelike.robustness.simulation import Simulation, check_mocks, over_mocks
 from cubelike.robustness.truth import Universe
 
 
-def null_gains(likelihood: Likelihood, models: Sequence[Model], truth: Floats, mocks: int, seed: int) -> list[Floats]:
+def null_gains(
+    likelihood: Likelihood, models: Sequence[Model], truth: Floats, mocks: int, seed: int
+) -> list[Floats]:
     """Fit every model to Gaussian mocks of the first, at its point `truth`.
 
     Returns the gains in χ², and in ln Z, over the first model. Each is over (mock, statistic, model).
@@ -30,7 +32,9 @@ def null_gains(likelihood: Likelihood, models: Sequence[Model], truth: Floats, m
     if (design := likelihood.design) is not None:
         shape = {name: value for name, value in values.items() if name in models[0].expansion.parameters}
         mu = Universe.of(shape, design.reference_h0, models[0].expansion).moduli(design.sample)
-        mu[design.order] += design.columns.values @ [linear[f"column {name}"] for name in design.columns.names]
+        mu[design.order] += design.columns.values @ [
+            linear[f"column {name}"] for name in design.columns.names
+        ]
         noise = Noise.of(design.sample)
     simulation, generator = Simulation(likelihood, mu, noise, predictions), np.random.default_rng(0)
     with threadpool_limits(1):
@@ -39,13 +43,17 @@ def null_gains(likelihood: Likelihood, models: Sequence[Model], truth: Floats, m
     return over_mocks(partial(_gains, simulation, shared, cuts), mocks, seed)
 
 
-def _gains(simulation: Simulation, shared: list[Points], cuts: Floats, generator: np.random.Generator) -> tuple[Floats, Floats]:
+def _gains(
+    simulation: Simulation, shared: list[Points], cuts: Floats, generator: np.random.Generator
+) -> tuple[Floats, Floats]:
     mock, heights, evidences = simulation.mock(generator), [], []
     for common in shared:
         model = common.target.model
         points = posterior_points(Target.of(model, mock), generator, common, worth=100)
         has_constant = for_model(mock, model).evaluator.scales.needed
-        heights.append(maximise(points, Target.of(model, mock, profile=True) if has_constant else None, settled=0.003)[1])
+        heights.append(
+            maximise(points, Target.of(model, mock, profile=True) if has_constant else None, settled=0.003)[1]
+        )
         evidences.append(np.logaddexp.reduce(points.log_weights, 1))
     odds = np.transpose(evidences) - cuts
     return 2 * (np.transpose(heights) - heights[0][:, None]), odds - odds[:, :1]

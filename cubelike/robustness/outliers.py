@@ -44,13 +44,20 @@ def outlier_probability(
     '1997O'
     """
     chosen = Model("given", **model) if isinstance(model, Mapping) else as_model(model)
-    reduced, generator = likelihood_for(catalog, chosen, likelihood_options | {"statistics": "mixture"}), np.random.default_rng(0)
+    reduced, generator = (
+        likelihood_for(catalog, chosen, likelihood_options | {"statistics": "mixture"}),
+        np.random.default_rng(0),
+    )
     if reduced.given:
-        raise ValueError(f"outlier_probability cannot scan {min(reduced.given)}; give h0 as an option, or leave it out")
+        raise ValueError(
+            f"outlier_probability cannot scan {min(reduced.given)}; give h0 as an option, or leave it out"
+        )
     if not chosen.free and not np.isfinite(reduced.at(**chosen.fixed)).all():
         raise ValueError(f"the universe {model} is impossible, since it had no big bang")
     points = posterior_points(Target.of(chosen, reduced), generator)
-    cells = chosen.expansion.cells(chosen.completed(points.values[:, resampled(points.weights[0], _DRAWS, generator)]))
+    cells = chosen.expansion.cells(
+        chosen.completed(points.values[:, resampled(points.weights[0], _DRAWS, generator)])
+    )
     design = reduced.design
     assert design is not None
     chance = Mixture(design, design.sample.mu).outlier_probability(Curves(cells, design.redshifts))

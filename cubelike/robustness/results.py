@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from cubelike.arrays import Floats
 from cubelike.cube.likelihood import Likelihood
 from cubelike.models.model import Model
-from cubelike.arrays import Floats
 from cubelike.reduce.layout import provenance, require_level
 from cubelike.statistics.design import Design
 

@@ -21,6 +21,7 @@ from cubelike.reduce.interval import BOUNDS
 from cubelike.robustness.residuals import in_order
 from cubelike.robustness.results import design_of, labelled
 from cubelike.robustness.truth import Universe
+from cubelike.statistics.design import Design
 from cubelike.statistics.median import ManyBinsWarning
 
 _BIN_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
@@ -45,7 +46,9 @@ class Fitter:
     def refit(self, catalog: xr.Dataset, rows: Flags | None = None, **changes: Any) -> Floats:
         """Find the bounds for some rows, or with some options changed."""
         subset = catalog if rows is None else select(catalog, rows)
-        return self.bounds(seeded_points(likelihood_for(subset, self.model, {**self.options, **changes}), self.model))
+        return self.bounds(
+            seeded_points(likelihood_for(subset, self.model, {**self.options, **changes}), self.model)
+        )
 
 
 def seeded_points(likelihood: Likelihood, model: Model) -> Points:
@@ -91,14 +94,19 @@ def without_each_survey(
     return xr.Dataset(variables, {"survey": names, "bound": BOUNDS})
 
 
-def reversing_shift(likelihood: Likelihood, models: Sequence[Model], fits: Sequence[Floats], z: float) -> xr.Dataset:
+def reversing_shift(
+    likelihood: Likelihood, models: Sequence[Model], fits: Sequence[Floats], z: float
+) -> xr.Dataset:
     """Shift the magnitudes beyond `z`, and follow the odds of two models (Gott et al. 2001, section 7).
 
     `fits` holds each model's best fits to the data as they are, over (parameter, statistic). They stay fixed.
     """
     design = design_of(likelihood)
     sample = design.sample
-    curves = [[universe_at(model, point, design).moduli(sample) for point in best.T] for model, best in zip(models, fits, strict=True)]
+    curves = [
+        [universe_at(model, point, design).moduli(sample) for point in best.T]
+        for model, best in zip(models, fits, strict=True)
+    ]
     gaps = np.subtract(*curves)
     reach = max(np.ptp(gap if design.free_offset else np.append(gap, 0)) for gap in gaps)
     shifts = _REACH * max(reach, 0.01) * np.linspace(-1, 1, _SHIFTS)

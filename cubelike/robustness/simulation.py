@@ -34,7 +34,9 @@ class Simulation:
     def mock(self, generator: np.random.Generator) -> Likelihood:
         likelihood = self.likelihood
         if likelihood.probes:
-            likelihood = likelihood.with_measurements(measured(likelihood.probes, self.predictions, generator))
+            likelihood = likelihood.with_measurements(
+                measured(likelihood.probes, self.predictions, generator)
+            )
         if self.mu is None or self.noise is None or likelihood.rows is None:
             return likelihood
         errors = self.noise.draw(generator)
@@ -59,14 +61,24 @@ def check_mocks(mocks: int, seed: int) -> None:
         raise ValueError(f"seed is {seed!r}; it must be a whole number from 0 up")
 
 
-def over_mocks(function: Callable[[np.random.Generator], Sequence[Any]], mocks: int, seed: int) -> list[Floats]:
+def over_mocks(
+    function: Callable[[np.random.Generator], Sequence[Any]], mocks: int, seed: int
+) -> list[Floats]:
     """Call a function with each mock's generator, and stack each of its results. It enters the graph once."""
     shared = dask.delayed([function], traverse=False, pure=False)[0]
-    tasks = [dask.delayed(_batch)(shared, seed, first, min(first + _BATCH, mocks)) for first in range(0, mocks, _BATCH)]
+    tasks = [
+        dask.delayed(_batch)(shared, seed, first, min(first + _BATCH, mocks))
+        for first in range(0, mocks, _BATCH)
+    ]
     with threadpool_limits(1), warnings.catch_warnings():  # dask supplies the threads
         warnings.filterwarnings("ignore", "Sending large graph")  # the covariance, which travels once
         return [np.concatenate(each) for each in zip(*dask.compute(*tasks), strict=True)]
 
 
-def _batch(function: Callable[[np.random.Generator], Sequence[Any]], seed: int, first: int, stop: int) -> list[Floats]:
-    return [np.array(each) for each in zip(*(function(seeded([seed, number])) for number in range(first, stop)), strict=True)]
+def _batch(
+    function: Callable[[np.random.Generator], Sequence[Any]], seed: int, first: int, stop: int
+) -> list[Floats]:
+    return [
+        np.array(each)
+        for each in zip(*(function(seeded([seed, number])) for number in range(first, stop)), strict=True)
+    ]

@@ -33,14 +33,22 @@ class Universe:
     usual_h0: float = REFERENCE_H0
 
     @classmethod
-    def of(cls, truth: Truth, h0: float | None = None, expansion: Any = None, amplitudes: Collection[str] = ()) -> "Universe":
+    def of(
+        cls, truth: Truth, h0: float | None = None, expansion: Any = None, amplitudes: Collection[str] = ()
+    ) -> "Universe":
         """Check and complete a truth. `h0` serves if it has none. `amplitudes` names the nuisance terms."""
         family, given = _unpacked(truth, expansion, amplitudes)
         known = [*family.parameters, *SCALES, *amplitudes]
-        needed = [name for name in family.parameters if name not in family.defaults and not (family.sums_to_one and name == "omega_lambda")]
+        needed = [
+            name
+            for name in family.parameters
+            if name not in family.defaults and not (family.sums_to_one and name == "omega_lambda")
+        ]
         if not isinstance(given, Mapping) or not set(needed) <= set(given) <= set(known):
             others = ", ".join(name for name in known if name not in needed)
-            raise ValueError(f"truth is {truth!r}; give {', '.join(needed)} and any of {others}, as in {{'omega_m': 0.3}}")
+            raise ValueError(
+                f"truth is {truth!r}; give {', '.join(needed)} and any of {others}, as in {{'omega_m': 0.3}}"
+            )
         values = {}
         for name, value in given.items():
             if (number := np.asarray(value)).size != 1 or number.dtype.kind not in "fiu":
@@ -51,7 +59,12 @@ class Universe:
             values[name] = SCALES[name].number(number.item()) if name in SCALES else float(number.item())
         completed = family.completed(values)
         linear = {name: value for name, value in values.items() if name not in completed}
-        return cls(family, {name: float(completed[name]) for name in family.parameters}, linear, H0.number(h0 or REFERENCE_H0))
+        return cls(
+            family,
+            {name: float(completed[name]) for name in family.parameters},
+            linear,
+            H0.number(h0 or REFERENCE_H0),
+        )
 
     @property
     def h0(self) -> float:
@@ -61,7 +74,9 @@ class Universe:
         """Name the values that are not the defaults."""
         usual, named = self.expansion.defaults, [self.expansion.name] * bool(self.expansion.attrs)
         values = self.values | {"h0": self.h0} | self.linear
-        return ", ".join(named + [f"{name} = {value:.12g}" for name, value in values.items() if value != usual.get(name)])
+        return ", ".join(
+            named + [f"{name} = {value:.12g}" for name, value in values.items() if value != usual.get(name)]
+        )
 
     def moduli(self, rows: Any, nuisance: Mapping[str, Nuisance] | None = None) -> Floats:
         """Compute μ for rows that have ``z`` and ``z_hel``. A calibrator lies at its host's distance."""
@@ -80,9 +95,14 @@ class Universe:
         measurements best. The universe is returned with those.
         """
         shared = [probe for probe in probes if probe.parameter is not ABSOLUTE_MAGNITUDE]
-        linear, predicted = {"absolute_magnitude": probe.mean[0] for probe in probes if probe not in shared}, []
+        linear, predicted = (
+            {ABSOLUTE_MAGNITUDE.name: each.mean[0] for each in probes if each not in shared},
+            [],
+        )
         if shared:
-            given = {name: value for name, value in self.linear.items() if name in ("h_rd", "r_d", "omega_b_h2")}
+            given = {
+                name: value for name, value in self.linear.items() if name in ("h_rd", "r_d", "omega_b_h2")
+            }
             given |= {"h0": self.h0} if "h0" in self.linear and Scales(shared, given).measures_h0 else {}
             alone = Likelihood(None, probes=shared, expansion=self.expansion, given=given)
             predicted, found = alone.predictions_at(self.values | given)
@@ -90,7 +110,10 @@ class Universe:
                 raise ValueError(f"the truth ({self}) is impossible for these probes; choose another")
             linear |= {name: value for name, value in found.items() if name in SCALES}
         linear, remaining = linear | self.linear, iter(predicted)
-        means = [next(remaining) if probe in shared else np.array([linear["absolute_magnitude"]]) for probe in probes]
+        means = [
+            next(remaining) if probe in shared else np.array([linear["absolute_magnitude"]])
+            for probe in probes
+        ]
         return replace(self, linear=linear), means
 
 
@@ -99,11 +122,21 @@ def _unpacked(truth: Truth, expansion: Any, amplitudes: Collection[str]) -> tupl
         return as_expansion(truth), {"h0": truth.H0.value}
     if isinstance(truth, Model):
         if truth.free:
-            raise ValueError(f"the truth is model {truth.name!r}, but {', '.join(truth.free)} is free in it; fix that")
+            raise ValueError(
+                f"the truth is model {truth.name!r}, but {', '.join(truth.free)} is free in it; fix that"
+            )
         return truth.expansion, truth.fixed
     if isinstance(truth, xr.Dataset):
-        family = expansion_of(truth.attrs, expansion) if "expansion" in truth.attrs else as_expansion(expansion)
-        return family, {name: truth[name] for name in (*family.parameters, *SCALES, *amplitudes) if name in truth.variables}
+        family = (
+            expansion_of(truth.attrs, expansion) if "expansion" in truth.attrs else as_expansion(expansion)
+        )
+        return family, {
+            name: truth[name]
+            for name in (*family.parameters, *SCALES, *amplitudes)
+            if name in truth.variables
+        }
     if isinstance(truth, Mapping) and "expansion" in truth:
-        return as_expansion(truth["expansion"]), {name: value for name, value in truth.items() if name != "expansion"}
+        return as_expansion(truth["expansion"]), {
+            name: value for name, value in truth.items() if name != "expansion"
+        }
     return as_expansion(expansion), truth

@@ -21,5 +21,7 @@ def verdicts(found: xr.Dataset) -> list[str]:
             )
     for (statistic, name), shift in found.shift_sigma.to_series().items():
         if abs(shift) > SIGMAS:
-            findings.append(f"{statistic} moves {name} from chi2 by {abs(shift):.1f} times what Gaussian noise would.")
+            findings.append(
+                f"{statistic} moves {name} from chi2 by {abs(shift):.1f} times what Gaussian noise would."
+            )
     return findings or [f"Neither the pulls nor the signs depart from the assumptions by {SIGMAS} sigma."]

@@ -49,7 +49,9 @@ class Chi2(Statistic):
             self.sums = CorrelatedSums(Basis(design.redshifts, errors, columns.values), observed)
         self.count, self.projected, self.shares_h0 = len(mu), columns.projected, columns.shares_h0
         precision = columns.precision * (self.unit_variance() if columns.precision.any() else 1)
-        self.projection = Projection(self.sums.information, precision, columns.mean - self.level, self.projected)
+        self.projection = Projection(
+            self.sums.information, precision, columns.mean - self.level, self.projected
+        )
         self.form = quadratic.folded(self.sums.gram, self.sums.linear, self.sums.constant)
         self.form[ORDER, ORDER] += self.projection.prior_constant
         self.columns = self.projection.transform @ self.sums.columns
@@ -135,7 +137,9 @@ class ScaledChi2(Chi2):
         design.require_supernovae(self.label)
         self.freedom = len(mu) - design.columns.projected + np.count_nonzero(design.columns.precision)
         if self.freedom < 2:
-            raise UnsuitableError(f"scaled_chi2 cannot learn the errors' size from {len(mu)} supernovae; use chi2")
+            raise UnsuitableError(
+                f"scaled_chi2 cannot learn the errors' size from {len(mu)} supernovae; use chi2"
+            )
         super().__init__(design, mu)
         self.floor = 1e-14 * self.sums.gram[0, 0]  # χ² is known no better, and errorless mocks stay finite
 

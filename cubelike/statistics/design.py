@@ -28,7 +28,9 @@ class Rows:
     def __init__(self, sample: Sample, nuisance: Mapping[str, Nuisance]) -> None:
         self.sample, self.nuisance = sample, nuisance
         self.label = str(sample.attrs.get("catalog", "the catalogue"))
-        self.is_calibrator = np.zeros(len(sample.z), bool) if sample.host_mu is None else np.isfinite(sample.host_mu)
+        self.is_calibrator = (
+            np.zeros(len(sample.z), bool) if sample.host_mu is None else np.isfinite(sample.host_mu)
+        )
         order = redshift_order(sample.z, sample.name)
         self.order = np.r_[order[~self.is_calibrator[order]], np.flatnonzero(self.is_calibrator)]
         self.z = check_redshifts("the catalogue's z", sample.z[order[~self.is_calibrator[order]]])
@@ -52,7 +54,11 @@ class Rows:
     def baseline(self, h0: float) -> Floats:
         """The part of each row's μ that no expansion changes, in the catalogue's order."""
         baseline = baseline_modulus(self.sample.z, self.sample.z_hel, h0)
-        return baseline if self.sample.host_mu is None else np.where(self.is_calibrator, self.sample.host_mu, baseline)
+        return (
+            baseline
+            if self.sample.host_mu is None
+            else np.where(self.is_calibrator, self.sample.host_mu, baseline)
+        )
 
 
 class Design:
@@ -102,6 +108,8 @@ class Design:
         return self.shared(_voter_redshifts)
 
     def require_supernovae(self, statistic: str) -> None:
+        if "pseudo_data" in self.sample.attrs:
+            raise UnsuitableError(f"{statistic} needs real magnitudes, not {self.label}; use chi2")
         if self.sample.attrs.get("compressed"):
             raise UnsuitableError(
                 f"{statistic} needs single supernovae, but the rows of {self.label} summarise many; use chi2"

@@ -195,7 +195,9 @@ def _from_blocks(variance: Floats, members: list[Integers], blocks: list[Floats]
     return SplitErrors(sigma, tuple(groups))
 
 
-def _excess_modes(covariance: Floats, order: Integers, own: SplitErrors, trial: Floats) -> tuple[Floats, Floats]:
+def _excess_modes(
+    covariance: Floats, order: Integers, own: SplitErrors, trial: Floats
+) -> tuple[Floats, Floats]:
     """Find the leading eigenvectors of the whitened covariance less 1, by subspace iteration from `trial`."""
 
     def excess(columns: Floats) -> Floats:

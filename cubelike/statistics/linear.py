@@ -63,7 +63,9 @@ class Columns:
         self.projected = sum(name not in kept for name in self.names)
         self.values = np.array([terms[name].column[order] for name in self.names]).reshape(-1, len(order)).T
         self.precision = np.array([terms[name].sigma ** -2.0 for name in self.names])
-        self.mean = np.array([(name == OFFSET) * (anchors.magnitude_prior or (0, 0))[0] for name in self.names], float)
+        self.mean = np.array(
+            [(name == OFFSET) * (anchors.magnitude_prior or (0, 0))[0] for name in self.names], float
+        )
         self.shares_h0 = HUBBLE in terms and anchors.h0_shared
         self.given = self.names[self.projected : len(self.names) - self.shares_h0]
         h0_known = anchors.h0_given or anchors.h0_is_reference
@@ -97,7 +99,9 @@ class Columns:
                 basis, earlier = np.c_[basis, rest / size], [*earlier, name]
             elif name in nuisance:
                 others = ["the offset" if each == OFFSET else each for each in earlier]
-                cause = f"is already spanned by {', '.join(others)}" if column.any() else "is zero on every row"
+                cause = (
+                    f"is already spanned by {', '.join(others)}" if column.any() else "is zero on every row"
+                )
                 raise ValueError(
                     f"the nuisance column {name} {cause}, so the data cannot measure its amplitude; drop it, or "
                     "give it a normal prior"

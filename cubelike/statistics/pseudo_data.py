@@ -109,7 +109,9 @@ class Regression:
                 break
         return Start(self, level, observed, amplitudes, self._scale(trend))
 
-    def step(self, residuals: Floats, scale: Floats, score: Score, amplitudes: Floats) -> tuple[Floats, float]:
+    def step(
+        self, residuals: Floats, scale: Floats, score: Score, amplitudes: Floats
+    ) -> tuple[Floats, float]:
         """One reweighted least-squares fit: the new amplitudes, and their move in standard errors."""
         pulls = residuals / scale
         pulls[abs(pulls) < 1e-9] = 1e-9

@@ -63,7 +63,9 @@ class SignedRanks(Score):
     def slope(self, pulls: Floats) -> float:
         order, sizes, shares = self._ranked(pulls)
         weights, step = self.weights[order] / self.weights.sum(), 1.5 * self.bandwidth
-        above, below = (np.sign(at) * np.interp(abs(at), sizes, shares) for at in (sizes + step, sizes - step))
+        above, below = (
+            np.sign(at) * np.interp(abs(at), sizes, shares) for at in (sizes + step, sizes - step)
+        )
         return float(weights @ (above - below - weights) / (1 - weights @ weights)) / (2 * step)
 
     def correlation(self, stated: Floats) -> Floats:

@@ -112,7 +112,11 @@ class CorrelatedSums:
     def rough(self, curves: Curves) -> Floats:
         """A, then each B, of the rough cells."""
         sums, (*_, products) = np.empty((self.white.shape[1], len(curves.rough))), self._tables
-        work = np.empty(self.count + 2 * WIDTH), np.zeros(products.shape[1]), np.empty((self.count, 2), np.int64)
+        work = (
+            np.empty(self.count + 2 * WIDTH),
+            np.zeros(products.shape[1]),
+            np.empty((self.count, 2), np.int64),
+        )
         quadratic.correlated_sums(curves.pieces, *self._tables, *work, sums)
         sums[0] += self.constant
         sums[1:] = self.columns[:, ORDER:] - sums[1:]
@@ -126,7 +130,12 @@ class CorrelatedSums:
     @cached_property
     def _tables(self) -> tuple[Integers, int, Floats, Floats]:
         places, tail_start, white, gram = self.basis.panels
-        return places, tail_start, gram, np.ascontiguousarray(np.pad(self.white.T @ white, ((0, 0), (0, WIDTH))))
+        return (
+            places,
+            tail_start,
+            gram,
+            np.ascontiguousarray(np.pad(self.white.T @ white, ((0, 0), (0, WIDTH)))),
+        )
 
     @cached_property
     def _errors(self) -> Any:

@@ -30,8 +30,12 @@ _LONGEST_NAME = 200  # bytes; netCDF allows 256
 
 
 def command_line() -> str:
-    """Return the running command, for a `history` attribute."""
-    return shlex.join([Path(sys.argv[0]).name or "python", *sys.argv[1:]])
+    """Return the running command, for a `history` attribute. A key for blinding is left out."""
+    words = [Path(sys.argv[0]).name or "python", *sys.argv[1:]]
+    hidden = (
+        "KEY" if before == "--blind" else word for before, word in zip(["", *words], words, strict=False)
+    )
+    return shlex.join("--blind=KEY" if word.startswith("--blind=") else word for word in hidden)
 
 
 def encode(obj: xr.DataArray | xr.Dataset) -> xr.Dataset:

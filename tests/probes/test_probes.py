@@ -3,13 +3,13 @@ import pytest
 import twins
 from astropy import units
 from astropy.cosmology import w0waCDM
+from cubelike.probes.planck import INVERSE_COVARIANCE, MEAN
 from scipy import integrate, optimize
 from scipy.special import logsumexp
 
 import cubelike as cl
 from cubelike.kernels.cells import Cells
 from cubelike.kernels.distances import comoving_distance
-from cubelike.probes.planck import INVERSE_COVARIANCE, MEAN
 
 CELLS = [(0.3, 0.7, -1, 0), (0.35, 0.6, -0.8, -0.5), (0.25, 0.8, -1.3, 0.6), (1, 0, -1, 0), (0.3, 1.7, -1, 0)]
 BAO_ROWS = [(0.3, 8.1, "DV"), (0.7, 17.4, "DM"), (0.7, 19.5, "DH"), (2.3, 8.6, "DH"), (2.3, 39.0, "DM")]

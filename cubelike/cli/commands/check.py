@@ -8,9 +8,10 @@ import typer
 
 import cubelike as cl
 from cubelike.cli.figure import Plot, output_option, save_figure
-from cubelike.cli.grid_options import Priors, prior_shapes, with_priors
+from cubelike.cli.grid_options import Priors, prior_shapes
 from cubelike.cli.groups import with_groups
 from cubelike.cli.likelihood_options import LikelihoodOptions
+from cubelike.cli.model_options import MODEL_HELP, with_priors
 from cubelike.cli.output import Json, check_outputs, note, print_json, table
 from cubelike.cli.summary_report import DEFAULT_LEVEL, Level, heading
 from cubelike.storage.kinds import FIGURE, PRODUCT
@@ -24,7 +25,7 @@ Rows = list[list[Any]]
 @with_groups
 def command(
     data: LikelihoodOptions,
-    model: Annotated[str, typer.Option(metavar="NAME", help="The built-in model to fit.")] = "flat-lcdm",
+    model: Annotated[str, typer.Option(metavar="NAME", help=MODEL_HELP)] = "flat-lcdm",
     rival: Annotated[
         str | None, typer.Option(metavar="NAME", help="The model to weigh it against; open if left out.")
     ] = None,
@@ -86,7 +87,10 @@ def _interval(bounds: Any) -> str:
 def _agreement(found: "xr.Dataset") -> Rows:
     if found.shift_sigma.isnull().all():
         return []
-    rows = [[name, *(_cell(each, "+z.1f") for each in found.shift_sigma.sel(parameter=name).values)] for name in found.parameter.values]
+    rows = [
+        [name, *(_cell(each, "+z.1f") for each in found.shift_sigma.sel(parameter=name).values)]
+        for name in found.parameter.values
+    ]
     return [["Shift from chi2, over its noise", *found.statistic.values], *rows]
 
 

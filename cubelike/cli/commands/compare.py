@@ -13,9 +13,10 @@ import typer
 import cubelike as cl
 from cubelike.cli.comparison_report import report
 from cubelike.cli.figure import output_option
-from cubelike.cli.grid_options import Priors, number, prior_shapes, with_priors
+from cubelike.cli.grid_options import Priors, number, prior_shapes
 from cubelike.cli.groups import with_groups
 from cubelike.cli.likelihood_options import LikelihoodOptions
+from cubelike.cli.model_options import MODEL_HELP, with_priors
 from cubelike.cli.output import Json, check_outputs, note
 from cubelike.cli.progress import following_dask
 from cubelike.cli.scheduler_options import SchedulerOptions
@@ -37,7 +38,7 @@ def command(
     where: SchedulerOptions,
     models: Annotated[
         list[str],
-        typer.Option("--model", metavar="NAME", help="A built-in model, such as lcdm. Give two or more."),
+        typer.Option("--model", metavar="NAME", help=f"{MODEL_HELP} Give two or more."),
     ],
     model_prior: Annotated[
         ModelPrior, typer.Option(help="occam: the models with n free parameters share 2^-(n+1).")
@@ -51,6 +52,10 @@ def command(
             help="Also give the probability of, say, 'omega_k<0,w>-1'. Repeatable.",
         ),
     ] = None,
+    mocks: Annotated[
+        int, typer.Option(metavar="N", help="Also find the significance from N mocks of the first model.")
+    ] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same mocks.")] = 0,
     output: Annotated[Path | None, output_option("Save the comparison as netCDF.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -62,8 +67,17 @@ def command(
         raise ValueError("a comparison needs two models or more, as in --model flat-lcdm --model flat-wcdm")
     check_outputs([(output, PRODUCT)], data.input_files())
     options: dict[str, Any] = data.keywords() | {"model_prior": model_prior.value, "sensitivity": True}
-    options["regions"] = {text: _region(text) for text in regions} if regions else None
     hypotheses = with_priors(models, prior_shapes(priors))
+    shared = [
+        name
+        for name in hypotheses[0].expansion.parameters
+        if all(name in each.expansion.parameters for each in hypotheses)
+    ]
+    options |= {
+        "mocks": mocks,
+        "seed": seed,
+        "regions": {text: _region(text, shared) for text in regions} if regions else None,
+    }
     catalog = data.loaded()
     with where.connected(), following_dask("Comparing"):
         comparison = cl.compare(catalog, hypotheses, **options)
@@ -73,19 +87,17 @@ def command(
         note(f"Wrote {output}")
 
 
-def _region(text: str) -> Callable[[Any], Any]:
+def _region(text: str, parameters: list[str]) -> Callable[[Any], Any]:
     """Read tests such as ``omega_k<0,w>=-1``, all of which must hold."""
-    from cubelike.cube.parameters import PARAMETERS
-
     tests = []
     for test in text.split(","):
         try:
             name, relation, value = re.split("(<=|>=|<|>|=)", test)
-            parameter = PARAMETERS[PARAMETERS.index(name.strip().replace("-", "_"))]
+            parameter = parameters[parameters.index(name.strip().replace("-", "_"))]
             tests.append((_RELATIONS[relation], parameter, number(value)))
         except ValueError:
             raise ValueError(
-                f"--region {text} is not understood; compare one of {', '.join(PARAMETERS)} with a number, "
+                f"--region {text} is not understood; compare one of {', '.join(parameters)} with a number, "
                 "in quotes, as in 'omega_lambda>0' or 'omega_k<0,w>-1'"
             ) from None
     return lambda cells: reduce(operator.and_, (holds(cells[name], value) for holds, name, value in tests))

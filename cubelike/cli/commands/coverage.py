@@ -8,9 +8,10 @@ import typer
 
 import cubelike as cl
 from cubelike.cli.figure import output_option
-from cubelike.cli.grid_options import Priors, number, prior_shapes, with_priors
+from cubelike.cli.grid_options import Priors, assignments, prior_shapes
 from cubelike.cli.groups import with_groups
 from cubelike.cli.likelihood_options import LikelihoodOptions
+from cubelike.cli.model_options import MODEL_HELP, with_priors
 from cubelike.cli.output import Json, check_outputs, note, print_json, table
 from cubelike.cli.progress import following_dask
 from cubelike.cli.scheduler_options import SchedulerOptions
@@ -36,7 +37,7 @@ def command(
             "`prior` draws one for each mock.",
         ),
     ] = None,
-    model: Annotated[str, typer.Option(metavar="NAME", help="The built-in model to fit.")] = "flat-lcdm",
+    model: Annotated[str, typer.Option(metavar="NAME", help=MODEL_HELP)] = "flat-lcdm",
     priors: Priors = None,
     mocks: Annotated[int, typer.Option(metavar="N", help="How many mocks.")] = 1000,
     noise: Annotated[
@@ -45,6 +46,19 @@ def command(
             metavar="LAW", help="gaussian, laplace, cauchy, student_t:DOF or contaminated:SHARE:WIDTH."
         ),
     ] = "gaussian",
+    systematics: Annotated[
+        str,
+        typer.Option(
+            metavar="HOW",
+            help="like_errors, or as_stated to leave shared systematics Gaussian and of their size.",
+        ),
+    ] = "like_errors",
+    error_scale: Annotated[
+        float, typer.Option(metavar="FACTOR", help="The true errors over the stated ones.")
+    ] = 1.0,
+    error_growth: Annotated[
+        float, typer.Option(metavar="SHARE", help="How a stated error grows for each sigma of faintness.")
+    ] = 0.0,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same mocks.")] = 0,
     levels: Annotated[
         list[float] | None,
@@ -58,11 +72,12 @@ def command(
     CATALOG gives the redshifts and the errors. It and the likelihood options are those of `cubelike fit`.
     """
     check_outputs([(output, PRODUCT)], data.input_files())
-    (hypothesis,), values = with_priors([model], prior_shapes(priors)), _truth(truth or ())
+    (hypothesis,) = with_priors([model], prior_shapes(priors))
+    values = _truth(truth or (), hypothesis)
     options: dict[str, Any] = data.keywords() | ({"levels": levels} if levels else {})
     options |= {"model": hypothesis, "mocks": mocks, "noise": noise, "seed": seed}
-    if (catalog := data.loaded()) is None:
-        raise ValueError("mocks need a catalogue's redshifts and errors; give one in place of `none`")
+    options |= {"systematics": systematics, "error_scale": error_scale, "error_growth": error_growth}
+    catalog = data.loaded()
     with where.connected(), following_dask("Fitting mocks"):
         found = cl.coverage(catalog, values, **options)
     if as_json:
@@ -74,19 +89,11 @@ def command(
         note(f"Wrote {output}")
 
 
-def _truth(texts: Sequence[str]) -> Any:
+def _truth(texts: Sequence[str], model: "cl.Model") -> Any:
     if list(texts) == ["prior"]:
         return "prior"
-    values: dict[str, float] = {}
-    for text in (part for each in texts for part in each.split(",")):
-        name, _, value = text.partition("=")
-        if (name := name.strip().replace("-", "_")) in values:
-            raise ValueError(f"--truth gives {name} twice; give each parameter one value")
-        try:
-            values[name] = number(value)
-        except ValueError:
-            raise ValueError(f"--truth {text} is not understood; write NAME=VALUE, or prior alone") from None
-    return {"omega_m": 0.3} | values
+    values = assignments("--truth", texts)
+    return values if values and "omega_m" not in model.declared else {"omega_m": 0.3} | values
 
 
 def _as_json(found: "xr.Dataset") -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """``cubelike fit``: constraints from a catalogue, on a given grid or on one chosen for a model."""
 
-import ctypes
-from contextlib import suppress
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -10,19 +10,23 @@ import typer
 import cubelike as cl
 from cubelike.cli.figure import Plot, output_option
 from cubelike.cli.forecast import forecast
-from cubelike.cli.grid_options import GridOptions, Priors, prior_shapes, with_priors
+from cubelike.cli.grid_options import GridOptions, Priors, prior_shapes
 from cubelike.cli.groups import with_groups
 from cubelike.cli.likelihood_options import LikelihoodOptions
+from cubelike.cli.model_options import MODEL_HELP, with_priors
 from cubelike.cli.output import Json, check_outputs, note
 from cubelike.cli.progress import following_dask, progress_bar
 from cubelike.cli.scheduler_options import SchedulerOptions
-from cubelike.cli.summary_report import DEFAULT_LEVEL, Level, report
+from cubelike.cli.summary_report import DEFAULT_LEVEL, Derived, Level, Profile, report, summarised
 from cubelike.storage.kinds import FIGURE, PRODUCT
 
 if TYPE_CHECKING:
     import xarray as xr
 
 DEFAULT_MODEL = "flat-lcdm"
+_DRAWS_FROM = 4  # free parameters; draws are then much quicker than a grid, which only -o and --profile need
+
+Summarise = Callable[..., "xr.Dataset"]
 
 
 @with_groups
@@ -34,13 +38,15 @@ def command(
         str | None,
         typer.Option(
             metavar="NAME",
-            help=f"A built-in model, such as lcdm or flat-wcdm. With no axis given, {DEFAULT_MODEL}.",
+            help=f"{MODEL_HELP} With no axis given, {DEFAULT_MODEL}.",
         ),
     ] = None,
     priors: Priors = None,
     level: Level = None,
+    derived: Derived = None,
+    profile: Profile = False,
     output: Annotated[
-        Path | None, output_option("Save the cube as netCDF. An interrupted run resumes.")
+        Path | None, output_option("Save the cube, or draws, as netCDF. An interrupted run resumes.")
     ] = None,
     plot: Plot = None,
     as_json: Json = False,
@@ -51,11 +57,21 @@ def command(
     """
     check_outputs([(output, PRODUCT), (plot, FIGURE)], data.input_files())
     grid, shapes, options = axes.grid(model), prior_shapes(priors), data.keywords()
+    summarise = partial(
+        summarised, level=level or DEFAULT_LEVEL, derived=derived, profile=profile, planes=plot is not None
+    )
     if grid is None:
         (hypothesis,) = with_priors([model or DEFAULT_MODEL], shapes)
-        summary = _fit_model(data.loaded(), hypothesis, options, where, output, level or DEFAULT_LEVEL)
+        method = (
+            "grid"
+            if profile
+            else "draws"
+            if output is None and len(hypothesis.free) >= _DRAWS_FROM
+            else "auto"
+        )
+        summary = summarise(_fit_model(data.loaded(), hypothesis, options, method, where, output), None)
     else:
-        summary = _fit_grid(data, grid, shapes, options, where, output, level or DEFAULT_LEVEL)
+        summary = _fit_grid(data, *grid, shapes, options, where, output, summarise)
     report(summary, as_json=as_json, plot=plot)
 
 
@@ -63,58 +79,55 @@ def _fit_model(
     catalog: "xr.Dataset | None",
     model: Any,
     options: dict[str, Any],
+    method: str,
     where: SchedulerOptions,
     output: Path | None,
-    level: float,
-) -> "xr.Dataset":
-    from cubelike.models.fit import fitted_cube
+) -> Any:
+    from cubelike.models.fit import Search
 
     with where.connected(), following_dask("Fitting"):
-        cube = fitted_cube(catalog, model, **options)
+        result = Search(catalog, model, options).result(method)
     if output is not None:
-        _save(cube, output)
-    return cl.summary(cube, level=level)
+        _save(result, output)
+    return result
 
 
 def _fit_grid(
     data: LikelihoodOptions,
     grid: "xr.Dataset",
+    expansion: Any,
     shapes: dict[str, Any],
     options: dict[str, Any],
     where: SchedulerOptions,
     output: Path | None,
-    level: float,
+    summarise: Summarise,
 ) -> "xr.Dataset":
     """Evaluate each cell once: into the summary, or into the file that is then summarised here."""
     from cubelike.cube.likelihood import Likelihood
+    from cubelike.models.findings import on_given_grid
+    from cubelike.reduce.layout import as_cube
+    from cubelike.reduce.prior import factors_for
+    from cubelike.reduce.stream import require_reducible
     from cubelike.storage.write import room_needed
 
-    likelihood = Likelihood(data.loaded(), **options)
+    likelihood = Likelihood(data.loaded(), expansion=expansion, given=list(map(str, grid.coords)), **options)
     cube = likelihood.cube(grid)
     size = None if output is None else room_needed(cube, output)
-    prior = cl.prior(cube, **shapes) if shapes else None  # a mistake in it shows before the long run
+    require_reducible(cube.data)
+    factors_for(as_cube(cube), shapes)  # a mistake in the prior shows before the long run
     with where.connected():
         forecast(likelihood, cube, size)
-        del likelihood  # with its N x N matrices; the cube holds only the reduced data
-        _return_freed_memory()
         if output is None:
             with following_dask("Computing"):
-                return cl.summary(cube, prior, level=level)
+                return on_given_grid(likelihood, cube, shapes, summarise)
         history = _save(cube, output)
-    _return_freed_memory()
     with cl.open_cube(output) as saved, SchedulerOptions().connected(), following_dask("Summarising"):
         if saved.attrs.get("history") != history:
             raise OSError(f"another run has replaced {output} already; give each run a file of its own")
-        return cl.summary(cast("xr.DataArray", saved), prior, level=level)
+        return on_given_grid(likelihood, cast("xr.DataArray", saved), shapes, summarise)
 
 
-def _return_freed_memory() -> None:
-    """glibc keeps what each thread has freed, so the peaks of a run's stages would otherwise add up."""
-    with suppress(AttributeError, OSError, TypeError):  # another C library
-        ctypes.CDLL(None).malloc_trim(0)
-
-
-def _save(cube: "xr.DataArray", output: Path) -> str:
+def _save(cube: Any, output: Path) -> str:
     """Save a cube with this command as its `history`, and return that."""
     from cubelike.storage.encoding import command_line
 

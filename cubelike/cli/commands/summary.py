@@ -10,10 +10,11 @@ from cubelike.cli import comparison_report
 from cubelike.cli.figure import Plot
 from cubelike.cli.grid_options import Priors, prior_shapes
 from cubelike.cli.groups import with_groups
+from cubelike.cli.model_options import expansion_named
 from cubelike.cli.output import Json, check_outputs
 from cubelike.cli.progress import following_dask
 from cubelike.cli.scheduler_options import SchedulerOptions
-from cubelike.cli.summary_report import DEFAULT_LEVEL, Level, report
+from cubelike.cli.summary_report import DEFAULT_LEVEL, Derived, Level, Profile, report, summarised
 from cubelike.storage.kinds import FIGURE
 
 if TYPE_CHECKING:
@@ -22,34 +23,51 @@ if TYPE_CHECKING:
 
 @with_groups
 def command(
-    file: Annotated[Path, typer.Argument(help="A saved cube, posterior, summary or comparison.")],
+    file: Annotated[
+        Path, typer.Argument(help="A saved cube, posterior, set of draws, summary or comparison.")
+    ],
     where: SchedulerOptions,
     priors: Priors = None,
     level: Level = None,
+    derived: Derived = None,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="FILE.py:NAME", help="Your own model or expansion, which --derive needs."),
+    ] = None,
+    profile: Profile = False,
     plot: Plot = None,
     as_json: Json = False,
 ) -> None:
     """Summarise a saved cube under any prior: intervals, best fit, evidence and a figure.
 
-    FILE may also be a saved posterior, summary or comparison.
+    FILE may also be a saved posterior, set of draws, summary or comparison.
     """
     shapes = prior_shapes(priors)
     check_outputs([(plot, FIGURE)], [file])
     with cl.open_cube(file) as product:
         import xarray as xr
 
-        if isinstance(product, xr.Dataset):
-            _report_saved(product.compute(), file, bool(shapes or level), plot, as_json)
+        from cubelike.reduce import layout
+        from cubelike.reduce.draws import is_draws
+
+        if isinstance(product, xr.Dataset) and not is_draws(product):
+            _report_saved(product.compute(), file, bool(shapes or level or derived or profile), plot, as_json)
             return
-        if product.name not in ("log_likelihood", "posterior"):
+        quantity = layout.quantity_of(product) if isinstance(product, xr.DataArray) else layout.DENSITY
+        if quantity not in (layout.LOG_LIKELIHOOD, layout.DENSITY):
             raise _nothing_to_summarise(file, f"an array named {product.name!r}")
-        if shapes and product.name == "posterior":
+        if shapes and quantity == layout.DENSITY:
             raise ValueError(
                 f"{file} is a posterior, which has its prior already; give the cube, or no --prior"
             )
-        prior = cl.prior(product, **shapes) if shapes else None
+        asked = {
+            "derived": derived,
+            "profile": profile,
+            "planes": plot is not None,
+            "expansion": expansion_named(model),
+        }
         with where.connected(), following_dask("Summarising"):
-            summary = cl.summary(product, prior, level=level or DEFAULT_LEVEL)
+            summary = summarised(product, shapes, level or DEFAULT_LEVEL, **asked)
         report(summary, as_json=as_json, plot=plot)
 
 
@@ -61,7 +79,7 @@ def _report_saved(result: "xr.Dataset", file: Path, changed: bool, plot: Path | 
         )
     if changed:
         raise ValueError(
-            f"{file} holds finished results, which --prior and --level cannot change; give a cube"
+            f"{file} holds finished results, which --prior, --level and the like cannot change; give a cube"
         )
     if is_summary:
         report(result, as_json=as_json, plot=plot)

@@ -1,0 +1,1 @@
+"""Using cubelike's likelihoods from other codes."""

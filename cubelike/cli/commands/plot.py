@@ -1,0 +1,78 @@
+"""``cubelike plot``: saved results in one figure."""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+import cubelike as cl
+from cubelike.cli.figure import Plot, save_figure
+from cubelike.cli.grid_options import assignments
+from cubelike.cli.output import check_outputs
+from cubelike.cli.saved_results import Expansions, Parameters, Results, Statistics, labelled_paths, opened
+from cubelike.cli.summary_report import Derived
+from cubelike.storage.kinds import FIGURE
+
+
+class Kind(StrEnum):
+    corner = "corner"
+    contours = "contours"
+    whisker = "whisker"
+    bands = "bands"
+
+
+def command(
+    results: Results,
+    plot: Plot,
+    kind: Annotated[
+        Kind, typer.Option(help="For bands, --parameter picks among w, density, rate, q, om and residual.")
+    ] = Kind.corner,
+    parameters: Parameters = None,
+    statistics: Statistics = None,
+    marks: Annotated[
+        list[str] | None,
+        typer.Option("--mark", metavar="NAME=VALUE", help="A point to mark, as in w=-1,wa=0."),
+    ] = None,
+    intervals: Annotated[
+        bool, typer.Option("--intervals", help="Write the intervals above a corner plot's diagonal.")
+    ] = False,
+    catalog: Annotated[
+        str | None, typer.Option("--catalog", metavar="CATALOG", help="Supernovae to draw among the bands.")
+    ] = None,
+    probes: Annotated[
+        list[str] | None, typer.Option("--probe", metavar="NAME", help="A probe to draw among the bands.")
+    ] = None,
+    derived: Derived = None,
+    models: Expansions = None,
+) -> None:
+    """Overlay saved results: a corner plot, one pair's contours, one parameter's whiskers, or bands against redshift."""
+    from cubelike.analysis.extras import as_posterior
+
+    paths, names, mark = labelled_paths(results), parameters or [], assignments("--mark", marks or ())
+    check_outputs([(plot, FIGURE)], paths.values())
+    if (needed := {Kind.contours: 2, Kind.whisker: 1}.get(kind)) and len(names) != needed:
+        raise ValueError(f"--kind {kind} needs --parameter {['once', 'twice'][needed - 1]}")
+    found = opened(paths, statistics, derived, models)
+    if catalog and any("blinded" in each.attrs for each in found.values()):
+        raise ValueError(
+            "a result is blinded, and drawing the real supernovae beside it would unblind it; drop --catalog"
+        )
+    figure: Any
+    if kind == Kind.corner:
+        figure = cl.plot.corner(found, parameters=names or None, mark=mark, intervals=intervals)
+    elif kind == Kind.whisker:
+        figure = cl.plot.whisker(found, names[0], mark=mark.get(names[0])).figure
+    elif kind == Kind.contours:
+        figure = cl.plot.contours(
+            {label: as_posterior(each) for label, each in found.items()},
+            *names,
+            levels=(0.683, 0.954),
+            mark=mark,
+        ).figure
+    else:
+        data: Any = {"catalog": catalog and cl.load_catalog(catalog), "probes": probes}
+        figure = cl.plot.bands(
+            {label: as_posterior(each) for label, each in found.items()}, names or None, **data
+        )
+    assert plot is not None
+    save_figure(figure, plot)

@@ -1,0 +1,121 @@
+"""What follows from an expansion history alone: deceleration, jerk, the dark energy's state, and the age."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import chebyshev, legendre
+
+from cubelike.arrays import Floats
+from cubelike.expansion.family import Family
+from cubelike.kernels.distances import Curves, Redshifts, conformal
+from cubelike.kernels.panels import MAGNITUDES
+from cubelike.kernels.recombination import MASSLESS_TODAY
+
+HUBBLE_TIME = 977.7922216807892  # 1/(1 km/s/Mpc), in Gyr
+_STEP = 1e-4  # in u = ln(1 + z), of a derivative
+_TRANSITIONS_UP_TO = 10.0  # z
+_AGE_PANELS = (0, 0.3, 0.7, 1.3, 2.2, 3.5, 5.5, 9, 13)  # in u
+_BATCH = 4096
+
+
+class Universes:
+    """Many universes of one expansion. `values` are its parameters: numbers, or arrays over the `count` universes.
+
+    Each method gives an array over the universes, or over (redshift, universe).
+    """
+
+    def __init__(self, expansion: Family, values: Mapping[str, Any], count: int = 1) -> None:
+        self.expansion, self.values = expansion, expansion.completed(values)
+        self.count = count
+
+    def first(self, count: int) -> "Universes":
+        values = {name: each[:count] if np.ndim(each) else each for name, each in self.values.items()}
+        return Universes(self.expansion, values, min(count, self.count))
+
+    def hubble_rate(self, z: Floats) -> Floats:
+        """E = H/H0."""
+        return self._by_batch(lambda cells, _: cells.hubble_rate(z))
+
+    def deceleration(self, z: Floats) -> Floats:
+        """q = d ln H/du − 1."""
+        return self._slope(lambda at: np.log(self.hubble_rate(at)), z) - 1
+
+    def jerk_today(self) -> Floats:
+        """j0 = q(2q + 1) + dq/du, from a polynomial through ln E just beyond z = 0."""
+        reach = min([0.1, *np.log1p(self.expansion.breaks)])
+        nodes = chebyshev.chebpts1(9)
+        series = np.linalg.inv(chebyshev.chebvander(nodes, 8)) @ np.log(
+            self.hubble_rate(np.expm1(reach * (nodes + 1) / 2))
+        )
+        slope, bend = (chebyshev.chebval(-1, chebyshev.chebder(series, order, 2 / reach)) for order in (1, 2))
+        return (slope - 1) * (2 * slope - 1) + bend
+
+    def dark_density(self, z: Floats) -> Floats:
+        """ρ(z)/ρ(0) of all that is neither matter nor curvature."""
+        if "omega_m" not in self.values:
+            raise ValueError(
+                f"the expansion {self.expansion.name!r} has no omega_m, so it does not say what part is dark energy"
+            )
+        omega_m, omega_k, x = self.values["omega_m"], self.values.get("omega_k", 0.0), 1 + z[:, None]
+        return (self.hubble_rate(z) ** 2 - (omega_m * x + omega_k) * x**2) / (1 - omega_m - omega_k)
+
+    def equation_of_state(self, z: Floats) -> Floats:
+        """w = d ln ρ/(3 du) − 1."""
+        return self._slope(lambda at: np.log(abs(self.dark_density(at))), z) / 3 - 1
+
+    def om(self, z: Floats) -> Floats:
+        """Sahni, Shafieloo & Starobinsky's (2008) Om(z) = (E² − 1)/((1 + z)³ − 1), which is Ωm in flat ΛCDM."""
+        z = np.maximum(z, 1e-6)
+        return (self.hubble_rate(z) ** 2 - 1) / ((1 + z[:, None]) ** 3 - 1)
+
+    def transition_redshift(self) -> Floats:
+        """Where the expansion first began to accelerate; NaN if it never did, or did before z = 10."""
+        u = np.linspace(0, np.log1p(_TRANSITIONS_UP_TO), 161)
+
+        def crossing(cells: Any, _: slice) -> Floats:
+            q = np.diff(np.log(cells.hubble_rate(np.expm1(u))), axis=0) / u[1] - 1
+            last, each = len(q) - 1 - (q[::-1] < 0).argmax(0), np.arange(q.shape[1])
+            before, after = q[last, each], q[np.minimum(last + 1, len(q) - 1), each]
+            return np.where(
+                (before < 0) & (after >= 0), np.expm1(u[1] * (last + 0.5 + before / (before - after))), np.nan
+            )
+
+        return self._by_batch(crossing)
+
+    def age(self, h0: Floats | float) -> Floats:
+        """In Gyr. Radiation, which takes off 0.04%, is added unless the expansion gives the whole of E²."""
+        edges = np.unique(np.r_[_AGE_PANELS, np.log1p(self.expansion.breaks)])
+        nodes, weights = legendre.leggauss(8)
+        u = (edges[:-1, None] + np.diff(edges)[:, None] * (nodes + 1) / 2).ravel()
+        weights, h0 = np.outer(np.diff(edges) / 2, weights).ravel(), np.broadcast_to(h0, self.count)
+        radiation = MASSLESS_TODAY * (100 / h0) ** 2 * self.expansion.sums_to_one
+
+        def time(cells: Any, some: slice) -> Floats:
+            return (
+                weights
+                @ (cells.hubble_rate(np.expm1(u)) ** 2 + np.outer(np.expm1(4 * u), radiation[some])) ** -0.5
+            )
+
+        return HUBBLE_TIME / h0 * self._by_batch(time)
+
+    def distance_curve(self, z: Floats) -> Floats:
+        """5 log10(H0 D_M/(c z)), which is 0 at z = 0."""
+        distinct, which = np.unique(np.maximum(z, 1e-9), return_inverse=True)
+        over = Redshifts(distinct[-1:], breaks=self.expansion.breaks, extra=distinct)
+        curves = self._by_batch(lambda cells, _: Curves(cells, over).at_extra()[:, : cells.size])
+        return (curves + MAGNITUDES * np.log(conformal(distinct) / distinct)[:, None])[which]
+
+    def _slope(self, function: Callable[[Floats], Floats], z: Floats) -> Floats:
+        """The derivative in u, from the far side only, since a function need not hold in the future."""
+        here, next_, last = (function(np.expm1(np.log1p(z) + steps * _STEP)) for steps in range(3))
+        return (4 * next_ - 3 * here - last) / (2 * _STEP)
+
+    def _by_batch(self, function: Callable[[Any, slice], Floats]) -> Floats:
+        parts = []
+        for some in (slice(first, first + _BATCH) for first in range(0, self.count, _BATCH)):
+            size = len(range(self.count)[some])
+            values = {name: each[some] if np.ndim(each) else each for name, each in self.values.items()}
+            part = function(self.expansion.cells(values), some)
+            parts.append(np.broadcast_to(part, (*part.shape[:-1], size)))
+        return np.concatenate(parts, -1)

@@ -91,7 +91,7 @@ def _cost(table: Floats, first: int, x: Lanes, y: Lanes, plan: Plan, results: Fl
         multiply(plan.cmb[:4], misses, white)
         for k in range(4):
             chi2 = fma(row(white, k), row(white, k), chi2)
-    return 0.5 * chi2 - x * plan.free_x - y * plan.free_y
+    return 0.5 * chi2 - x * int(plan.free_x) - y * int(plan.free_y)
 
 
 @routine
@@ -125,7 +125,7 @@ def _minimise(
                 set_row(around, k, _cost(table, first, x + dx, y + dy, plan, results, work) - here)
         gx, gy = (row(around, 0) - row(around, 1)) / (2 * h), (row(around, 2) - row(around, 3)) / (2 * h)
         xx, yy = (row(around, 0) + row(around, 1)) / h**2, (row(around, 2) + row(around, 3)) / h**2
-        xy = 0.5 * ((row(around, 4) + row(around, 5)) / h**2 - xx - yy) * (plan.free_x and plan.free_y)
+        xy = 0.5 * ((row(around, 4) + row(around, 5)) / h**2 - xx - yy) * int(plan.free_x and plan.free_y)
         xx, yy = xx + (1 - plan.free_x), yy + (1 - plan.free_y)
         # Where the surface is not a bowl, raise the lower curvature to make it one.
         lowest = 0.5 * (xx + yy - sqrt((xx - yy) * (xx - yy) + 4.0 * xy * xy))
@@ -200,7 +200,7 @@ def _integrate(
     # A term that is Gaussian in h skews the integrand in x, and puts the median below the peak.
     skew = min(parameter(results, 2 * HUBBLE, first) * exp(2.0 * x) * width * width, 1.0) * width * width
     for point in range(3):
-        dx, dy = width * (point == 1) - skew, free_y * (point == 2) / sqrt(yy)
+        dx, dy = width * int(point == 1) - skew, free_y * int(point == 2) / sqrt(yy)
         log_baryon, log_horizon = _logarithms(table, first, plan.y_means, x + dx, y + dy - dx * xy / yy)
         store(results[POINTS + 3 * point], first, x + dx)
         store(results[POINTS + 3 * point + 1], first, log_baryon)

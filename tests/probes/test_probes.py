@@ -3,7 +3,7 @@ import pytest
 import twins
 from astropy import units
 from astropy.cosmology import w0waCDM
-from cubelike.probes.planck import INVERSE_COVARIANCE, MEAN
+from cubelike.probes.compressed_cmb import PLANCK_INVERSE_COVARIANCE, PLANCK_MEAN
 from scipy import integrate, optimize
 from scipy.special import logsumexp
 
@@ -107,14 +107,14 @@ def planck_chi2(h, baryons, cell, bao=None, **options):
     chi = integrate.fixed_quad(lambda u: np.exp(-u) * rate(np.exp(-u)), 0, np.log1p(z_star), n=100)[0]
     root = np.sqrt(1 - cell[0] - cell[1] + 1e-30j)
     distance = abs(np.sinh(root * chi) / root)
-    miss = np.array([np.sqrt(cell[0]) * distance, np.pi * distance / sound, baryons]) - MEAN
+    miss = np.array([np.sqrt(cell[0]) * distance, np.pi * distance / sound, baryons]) - PLANCK_MEAN
     drag = (
         147.05
         * (baryons / 0.02236) ** -0.13
         * ((matter - 0.000644) / 0.1432) ** -0.23
         * (3.044 / 3.04) ** -0.1
     )
-    return miss @ INVERSE_COVARIANCE @ miss + (bao(twins.C / (100 * h * drag)) if bao else 0)
+    return miss @ PLANCK_INVERSE_COVARIANCE @ miss + (bao(twins.C / (100 * h * drag)) if bao else 0)
 
 
 def brute_force_planck(cell, bao=None, **options):

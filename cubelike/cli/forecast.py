@@ -11,9 +11,9 @@ if TYPE_CHECKING:
 
     from cubelike.cube.likelihood import Likelihood
 
-LONG_RUN = 500_000  # cells; fewer are done before a forecast could be read
-_SAMPLES = 4
-_SAMPLED_SHARE = 0.02
+LONG_RUN = 500_000  # cells; a smaller run ends before its forecast could be read
+_SAMPLES = 4  # patches of the grid that are timed
+_SAMPLED_SHARE = 0.02  # the share of the cells that they may hold together
 
 
 def forecast(likelihood: "Likelihood", cube: "xr.DataArray", size: int | None) -> None:
@@ -41,6 +41,7 @@ def _seconds_per_cell(likelihood: "Likelihood", cube: "xr.DataArray") -> float:
     cells = math.prod(cube.sizes[dim] for dim in shape)
     while math.prod(shape.values()) > _SAMPLED_SHARE * cells / _SAMPLES:
         shape[max(shape, key=shape.__getitem__)] //= 2
+    # A Latin hypercube: along each axis, one patch lies in each quarter.
     places = {dim: np.random.default_rng(axis).permutation(_SAMPLES) for axis, dim in enumerate(shape)}
     likelihood.cube(cube.isel(dict.fromkeys(shape, slice(2)))).compute(scheduler="synchronous")  # compiles
     seconds = 0.0

@@ -46,6 +46,7 @@ def _on_threads(update: Update) -> AbstractContextManager[Any]:
 
 
 def _on_cluster(client: Any, update: Update) -> AbstractContextManager[Any]:
+    """Make dask compute through a function that listens to the scheduler's reports of progress."""
     import dask
     from distributed import futures_of
     from distributed.diagnostics.progressbar import ProgressBar

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, unquote
@@ -16,6 +17,7 @@ _FLOAT, _ITEMS = "cubelike_float", "cubelike_items"  # mark what JSON itself has
 
 # Readers of netCDF would act on these, rescaling or masking the values, or taking the text for names.
 _CONVENTIONS = {"add_offset", "bounds", "coordinates", "dtype", "missing_value", "scale_factor"}
+_CONVENTIONS |= {"least_significant_digit"}
 _HDF5_RESERVED = {"CLASS", "DIMENSION_LIST", "NAME", "REFERENCE_LIST"}
 
 
@@ -43,7 +45,8 @@ def _is_safe(name: str, value: Any) -> bool:
     is_date = name == "units" and isinstance(value, str) and "since" in value
     ours = re.fullmatch("cubelike_(added|dims|json|name|type|attribute_.*)", name)
     taken = is_date or ours or name in _CONVENTIONS | _HDF5_RESERVED
-    return not taken and bool(re.fullmatch(r"[A-Za-z0-9][\w.+-]*", name, re.ASCII))
+    allowed = re.fullmatch(r"[^\W_][\w .+-]*(?<! )", name) and unicodedata.is_normalized("NFC", name)
+    return bool(allowed) and not taken
 
 
 def encode_values(attrs: Mapping[str, Any]) -> dict[str, Any]:

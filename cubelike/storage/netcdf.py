@@ -1,5 +1,6 @@
 """The netCDF library, and the private parts of xarray that drive it, which are used nowhere else."""
 
+import ctypes
 import errno
 import os
 import sys
@@ -63,14 +64,30 @@ def _refuses_locks(path: Path) -> bool:
 
 
 def _dataset(path: Path, mode: Literal["r", "r+", "w"]) -> Any:
+    """Call the library in a way that makes it open this very path, whatever characters that has."""
     import netCDF4
 
-    if os.sep == "\\" or ("\\" not in str(path) and str(path).isprintable()):
+    if sys.platform == "win32":
+        return netCDF4.Dataset(_in_code_page(path, mode), mode, encoding="mbcs")
+    if "\\" not in str(path) and str(path).isprintable():
         return netCDF4.Dataset(path, mode)
     # The library takes a backslash for a slash, and only names in Unicode, so show it a link instead.
     with tempfile.TemporaryDirectory() as folder:
         (link := Path(folder, "product.nc")).symlink_to(path)
         return netCDF4.Dataset(link, mode)
+
+
+def _in_code_page(path: Path, mode: str) -> str:
+    """On Windows the library takes names in the system's code page, so use the file's short, ASCII name."""
+    name = str(path)
+    if sys.platform == "win32" and not name.isascii():
+        if mode == "w":
+            path.touch()  # only a file that exists has a short name
+        short = ctypes.create_unicode_buffer(2**15)
+        name = short.value if ctypes.windll.kernel32.GetShortPathNameW(name, short, len(short)) else name
+        if name.encode("mbcs", "replace").decode("mbcs") != name:
+            raise ValueError(f"netCDF cannot open {path} on this disk; use a path in plain Latin letters")
+    return name
 
 
 def attributes(holder: Any) -> dict[str, Any]:

@@ -135,10 +135,10 @@ def test_a_lock_that_hdf5_was_refused_is_explained_and_loses_no_work(path, monke
     assert len(counted.calls) == 6
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems forbid some of these names")
-@pytest.mark.parametrize(
-    "name", ["a\\b.nc", "c:\\b.nc", "Ωm é.nc", "\udce9.nc", "b.nc#mode=zarr", "[b]?.nc "]
-)
+LINUX_NAMES = ["a\\b.nc", "c:\\b.nc", "\udce9.nc", "b.nc#mode=zarr", "[b]?.nc "]
+
+
+@pytest.mark.parametrize("name", ["é.nc", "Ωm 宇宙.nc", *LINUX_NAMES * (sys.platform == "linux")])
 def test_any_name_means_its_own_file(tmp_path, name):
     (tmp_path / "a").mkdir()
     cl.save(CUBE + 1, tmp_path / "a" / "b.nc")

@@ -45,7 +45,17 @@ SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False)
 # Our own, those that netCDF's readers act on, and those that it forbids.
 AWKWARD = ["history", "source", "format_version", "cubelike_type", "cubelike_json", "cubelike_name", "NAME"]
 AWKWARD += ["scale_factor", "add_offset", "_FillValue", "missing_value", "coordinates", "dtype", "bounds"]
-AWKWARD += ["_Unsigned", "_Encoding", "a/b", "a b ", "", "-", "\u2126", "cubelike_attribute_x"]
+AWKWARD += [
+    "least_significant_digit",
+    "_Unsigned",
+    "_Encoding",
+    "a/b",
+    "a b ",
+    "",
+    "-",
+    "\u2126",
+    "cubelike_attribute_x",
+]
 NAMES = st.text(st.characters(codec="utf-8")) | st.sampled_from([*AWKWARD, "cubelike_checksums", "é" * 300])
 
 

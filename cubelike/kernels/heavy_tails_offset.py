@@ -3,7 +3,7 @@
 A poor model has a peak for each group of supernovae that it can call good, and a supernova with a very
 small error makes a narrow one of its own. So no range of δ is left out until it is shown to be negligible.
 There are two upper limits on ln L in a range. One is that of `heavy_tails.log_likelihood`. The other is the
-chord between the values at its ends, plus the parabola that the curvature allows (Breiman & Cutler 1993).
+chord between the values at its ends, plus the parabola that the curvature allows.
 
 Nearly every cell is done on an even grid. Where that takes too many points, because the errors are very
 unequal or far too small, the range is bisected into panels that follow the local curvature.

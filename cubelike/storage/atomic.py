@@ -44,7 +44,7 @@ def write_failure(target: Path, error: BaseException) -> OSError:
     """Explain a failed write. netCDF does not say why one failed, and the system does not say which."""
     return OSError(
         f"could not write {target} ({error}); the disk or a quota may be full. Any earlier file there is "
-        "intact. Free some space and run again, which keeps the finished parts"
+        "intact. Free some space and run again; a cube resumes from its finished parts"
     )
 
 

@@ -113,7 +113,25 @@ def described(name: str, attrs: Mapping[Any, Any]) -> dict[str, str]:
     return own if "role" in own else usual | own
 
 
-_TAKEN = ["statistic", "z", "sn", "draw", "chain", "parameter", "bound", "level", "point", "model", "mock", "name", "where", "expansion", "vertex", "offset", "chunks"]
+_TAKEN = [
+    "statistic",
+    "z",
+    "sn",
+    "draw",
+    "chain",
+    "parameter",
+    "bound",
+    "level",
+    "point",
+    "model",
+    "mock",
+    "name",
+    "where",
+    "expansion",
+    "vertex",
+    "offset",
+    "chunks",
+]
 
 
 def check_name(name: object, owner: str) -> str:

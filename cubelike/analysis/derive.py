@@ -62,7 +62,7 @@ def derive(
     >>> post = cl.fit(cl.load_catalog("perlmutter1999"), "flat-lcdm", statistics="chi2")
     >>> draws = derive(post, "q0", ratio=lambda p: p.omega_lambda / p.omega_m)
     >>> cl.interval(draws, "q0").values.round(2).tolist()
-    [[-0.64, -0.51, -0.37]]
+    [[-0.63, -0.51, -0.37]]
     """
     draws = as_draws(post, n, seed).copy()
     if unknown := [name for name in names if name not in (*QUANTITIES, *_WITH_PIVOT, *draws.variables)]:

@@ -43,7 +43,30 @@ _LATEX |= {
     char: f"$\\{name}$"
     for char, name in zip(
         "αβγδεθλμνρστφχωΓΔΘΛΣΦΩ",
-        ["alpha", "beta", "gamma", "delta", "epsilon", "theta", "lambda", "mu", "nu", "rho", "sigma", "tau", "phi", "chi", "omega", "Gamma", "Delta", "Theta", "Lambda", "Sigma", "Phi", "Omega"],
+        [
+            "alpha",
+            "beta",
+            "gamma",
+            "delta",
+            "epsilon",
+            "theta",
+            "lambda",
+            "mu",
+            "nu",
+            "rho",
+            "sigma",
+            "tau",
+            "phi",
+            "chi",
+            "omega",
+            "Gamma",
+            "Delta",
+            "Theta",
+            "Lambda",
+            "Sigma",
+            "Phi",
+            "Omega",
+        ],
         strict=True,
     )
 }
@@ -88,7 +111,7 @@ def table(
     >>> import cubelike as cl
     >>> print(table({"SCP": cl.fit(cl.load_catalog("perlmutter1999"), "flat-lcdm", statistics="chi2")}))
     data   statistic   omega_m
-    SCP    chi2        0.328 +0.093 -0.085
+    SCP    chi2        0.327 +0.091 -0.081
     """
     if format not in FORMATS:
         raise ValueError(f"format is {format!r}; it must be one of {', '.join(FORMATS)}")

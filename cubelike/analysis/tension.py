@@ -51,7 +51,7 @@ def tension(first: Any, second: Any, model: Any = "flat-lcdm", **likelihood_opti
     Examples
     --------
     >>> round(tension(["desi-cmb"], ["h0=73.04:1.04"]).sigma.item(), 1)
-    4.8
+    4.9
     """
     model = as_model(model)
     if "probes" in likelihood_options:

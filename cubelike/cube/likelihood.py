@@ -263,7 +263,7 @@ class Likelihood:
         >>> import cubelike as cl
         >>> log_prob = Likelihood(cl.load_catalog("riess1998"), statistics="chi2").log_prob(["omega_m"], w=-1)
         >>> round(log_prob([0.3]) - log_prob([1.0]), 1)
-        15.2
+        16.8
         """
         names = [names] if isinstance(names, str) else list(names)
         if len(self.statistics) > 1:

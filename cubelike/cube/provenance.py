@@ -70,11 +70,9 @@ def _of_supernovae(likelihood: "Likelihood") -> dict[str, Any]:
     assert design is not None
     sample, rows = design.sample, design.rows
     if likelihood.mu is not None and likelihood.mu is not sample.mu:
-        sample = replace(
-            sample,
-            mu=likelihood.mu,
-            attrs=sample.attrs if "mock" in sample.attrs else after_edits(sample.attrs, ["mu"]),
-        )
+        is_named = "catalog" in sample.attrs and "mock" not in sample.attrs
+        edited = after_edits(sample.attrs, ["mu"]) if is_named else sample.attrs
+        sample = replace(sample, mu=likelihood.mu, attrs=edited)
     attrs: dict[str, Any] = {"catalog": "unnamed", "cuts": "none"}
     attrs |= {
         _RENAMED.get(key, key): sample.attrs[key] for key in (*_OF_CATALOG, *_RENAMED) if key in sample.attrs

@@ -61,7 +61,10 @@ def bao(
         As for `GaussianProbe`.
     """
     table = _read(mean)
-    with_errors = covariance is None or table.shape[1] == 4
+    unnamed_fourth = table.shape[1] == 4 and not all(
+        _named(table, role) for role in ("z", "value", "quantity")
+    )
+    with_errors = covariance is None or unnamed_fourth
     columns = _columns(table, mean, ["z", "value", *["error"] * with_errors, "quantity"])
     z, values = numbers(table, columns["z"]), numbers(table, columns["value"])
     labels = [str(label) for label in table.iloc[:, columns["quantity"]]]
@@ -143,10 +146,13 @@ def _read(file: File) -> pd.DataFrame:
     return table
 
 
+def _named(table: pd.DataFrame, role: str) -> list[int]:
+    return [at for at, name in enumerate(table.columns) if _plain(simplified(str(name))) in _NAMES[role]]
+
+
 def _columns(table: pd.DataFrame, file: File, wanted: list[str]) -> dict[str, int]:
     """Find the wanted columns by their names. Those that no name gives away must be in the usual order."""
-    names = [_plain(simplified(str(column))) for column in table.columns]
-    found = {role: [at for at, name in enumerate(names) if name in _NAMES[role]] for role in wanted}
+    names, found = table.columns, {role: _named(table, role) for role in wanted}
     if all(len(places) == 1 for places in found.values()):
         return {role: places[0] for role, places in found.items()}
     if len(names) != len(wanted) or any(places not in ([], [at]) for at, places in enumerate(found.values())):

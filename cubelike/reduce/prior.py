@@ -94,7 +94,7 @@ def prior(grid: xr.Dataset | xr.DataArray, **shapes: Any) -> xr.DataArray:
     coords = with_supports(layout.coords_over(frame, frame.dims), factors.supports)
     density = xr.DataArray(math.prod(arrays, start=ones) / total, coords, frame.dims, "prior", attrs)
     # xarray keeps attributes through masks and products. The checksum says whether these still hold.
-    share = {"share_of_model": float(total)} if factors.whole else {}
+    share = {"share_of_model": np.asarray(total).item()} if factors.whole else {}
     return density.assign_attrs(checksum=_checksum(density), **share)
 
 

@@ -338,7 +338,7 @@ def summary_marginal(summary: xr.Dataset, *names: str) -> xr.DataArray:
     )
     stored = stored.rename("posterior").assign_attrs(attrs)
     absent = [name for name in DENSITIES if name not in stored.coords]
-    if len(absent) == 1 and absent[0] in known and absent[0] != "omega_m":
+    if len(absent) == 1 and absent[0] in known and (absent[0] != "omega_m" or len(needed) == 1):
         derived = derived_density(
             *(stored[each].variable.to_base_variable() for each in DENSITIES if each not in absent)
         )

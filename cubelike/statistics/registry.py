@@ -41,7 +41,8 @@ def resolve_options(given: Mapping[str, Any]) -> SimpleNamespace:
         known = ", ".join(["statistics", "probes", "expansion", "nuisance", *declared])
         raise ValueError(f"there is no likelihood option {min(unknown)}; choose among {known}")
     checked = {name: declared[name].check(value) for name, value in given.items() if value is not None}
-    return SimpleNamespace(**{name: option.default for name, option in declared.items()} | checked)
+    defaults = {name: option.default for name, option in declared.items()}
+    return SimpleNamespace(**defaults | checked, given=tuple(sorted(checked)))
 
 
 def resolve_statistics(statistics: Statistics) -> Kinds | None:
@@ -82,8 +83,13 @@ def make(kind: Any, design: Design, mu: Floats) -> Statistic:
 
 
 def make_defaults(design: Design, mu: Floats) -> tuple[dict[str, Statistic], dict[str, str]]:
-    """Make the default statistics that apply, and say why each of the others does not."""
+    """Make the default statistics that apply, and say why each of the others does not.
+
+    Giving an option, such as ``bins``, adds the statistic that it belongs to.
+    """
     made, left_out, pending = {}, {}, list(DEFAULTS)
+    for label, kind in STATISTICS.items():
+        pending += [label] * any(option.name in design.options.given for option in kind.options)
     for label in pending:
         try:
             made[label] = make(STATISTICS[label], design, mu)

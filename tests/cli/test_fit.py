@@ -32,7 +32,7 @@ def cube():
 
 
 def test_pantheon_plus_flat_intervals(command, data_folder):
-    found = command("fit pantheon+ --omega-m 0:1:1001 --json").json["intervals"]
+    found = command("fit pantheon+ --omega-m 0:1:1001 --bins 10 --json").json["intervals"]
     # By direct quadrature, to three decimals.
     for statistic, bounds in {"chi2": (0.314, 0.332, 0.350), "binned_median": (0.297, 0.315, 0.336)}.items():
         omega_m = found[statistic]["omega_m"]
@@ -62,7 +62,7 @@ def test_the_table_sets_statistics_side_by_side_and_flags_a_cut_interval(command
     clean = command("fit perlmutter1999 --omega-m 0:1.5:301 --statistic chi2").out
     assert re.search(r"^omega_m +0\.\d+ \+0\.\d+ -0\.\d+$", clean, re.MULTILINE)
     cut = command("fit perlmutter1999 --omega-m 0.6:1:101").out
-    assert re.search(r"interval +chi2 +binned_median\nomega_m +UPPER LIMIT \(.*\) +UPPER LIMIT \(", cut)
+    assert re.search(r"interval +chi2 +binned_median\nomega_m +omega_m < 0.705, 95% +omega_m < ", cut)
     assert "UPPER LIMIT: the grid or prior cuts" in cut
 
 

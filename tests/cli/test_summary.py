@@ -22,7 +22,7 @@ def cube(command):
 def test_table(command, cube):
     rows = [line.split() for line in command("summary cube.nc").out.splitlines()]
     assert ["omega_m", "0.300", "+0.030", "-0.030", "0.300", "+0.060", "-0.060"] in rows
-    assert ["omega_lambda", "0.7", "0.7"] in rows
+    assert ["omega_lambda", "0.700", "+0.030", "-0.030", "0.700", "+0.060", "-0.060"] in rows
 
 
 def test_a_normal_prior_combines_as_gaussians_do(command, cube):

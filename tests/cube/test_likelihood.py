@@ -14,45 +14,20 @@ import cubelike as cl
 
 WIDE = cl.grid(omega_m=(0, 1, 9), omega_lambda=(-0.5, 1.9, 13), w=(-2, -0.3, 5))
 PLAIN, CORRELATED = twins.catalog(120), twins.catalog(300, correlated=True)
+SEEDS = {"statistics": ["chi2", "binned_median"]}
 EITHER = st.sampled_from([PLAIN, CORRELATED])
 
 # Ωm, ΩΛ, w, α; μ(1); Union at h0 = 70.2 (chi2, median, binned), and free; Pantheon+, free.
 # All by direct quadrature.
-CHECK_VALUES = np.array(
-    [
-        [0.3, 0.7, -1, 0, 44.100238, -156.9490, -3.1696, -9.9651, -156.0776, -13.0314, -703.0340, -40.1728],
-        [
-            0.25,
-            0.6,
-            -0.8,
-            0,
-            44.019365,
-            -180.0183,
-            -12.3139,
-            -21.2036,
-            -161.8832,
-            -13.9287,
-            -705.8300,
-            -44.5109,
-        ],
-        [1, 0, -1, 0, 43.502460, -659.9513, -112.7689, -131.3730, -304.0799, -47.4944, -1050.5728, -140.2103],
-        [0.3, 0.7, -1, 2, 43.905323, -226.6732, -35.6174, -46.4175, -175.2335, -17.8532, -731.4544, -54.0344],
-        [0.3, 0.5, -1, 1, 43.935294, -216.3560, -30.0709, -39.9325, -171.6803, -16.5195, -724.3277, -50.9940],
-        [
-            0.3,
-            0.7,
-            -1.2,
-            1,
-            44.074585,
-            -159.7387,
-            -3.8065,
-            -10.3553,
-            -156.8135,
-            -13.0463,
-            -701.4870,
-            -40.3009,
-        ],
-    ]
+CHECK_VALUES = np.loadtxt(
+    """
+    0.3  0.7  -1   0    44.100238  -156.9490    -3.1696    -9.9651  -156.0776   -13.0314  -703.0340   -40.1728
+    0.25 0.6  -0.8 0    44.019365  -180.0183   -12.3139   -21.2036  -161.8832   -13.9287  -705.8300   -44.5109
+    1    0    -1   0    43.502460  -659.9513  -112.7689  -131.3730  -304.0799   -47.4944 -1050.5728  -140.2103
+    0.3  0.7  -1   2    43.905323  -226.6732   -35.6174   -46.4175  -175.2335   -17.8532  -731.4544   -54.0344
+    0.3  0.5  -1   1    43.935294  -216.3560   -30.0709   -39.9325  -171.6803   -16.5195  -724.3277   -50.9940
+    0.3  0.7  -1.2 1    44.074585  -159.7387    -3.8065   -10.3553  -156.8135   -13.0463  -701.4870   -40.3009
+    """.strip().splitlines()
 ).T
 
 
@@ -63,12 +38,12 @@ def test_check_values(data_folder):
     with pytest.warns(UserWarning, match="assume h0 = 70,"):
         fixed = cl.likelihood(union, grid, h0=70.2, statistics=["chi2", "median", "binned_median"])
     assert fixed.bin_sizes == "76 76 76 79"
-    cubes = fixed, cl.likelihood(union, grid), cl.likelihood(cl.load_catalog("pantheon+"), grid)
+    cubes = fixed, *(cl.likelihood(each, grid, **SEEDS) for each in (union, cl.load_catalog("pantheon+")))
     np.testing.assert_allclose(np.vstack(cubes), CHECK_VALUES[5:], rtol=0, atol=1e-4)
 
 
 def test_pantheon_plus_intervals(data_folder):
-    post = cl.posterior(cl.likelihood(cl.load_catalog("pantheon+"), cl.grid(omega_m=(0, 1, 1001))))
+    post = cl.posterior(cl.likelihood(cl.load_catalog("pantheon+"), cl.grid(omega_m=(0, 1, 1001)), **SEEDS))
     expected = [[0.314, 0.332, 0.350], [0.297, 0.315, 0.336]]
     np.testing.assert_allclose(cl.interval(post, "omega_m"), expected, rtol=0, atol=6e-4)
 
@@ -212,8 +187,8 @@ def test_provenance():
     ("sne", "options", "words"),
     [
         (PLAIN, {"statistics": "median"}, "binned_median.*h0"),
-        (PLAIN, {"bins": 1}, "single bin"),
-        (PLAIN, {"bins": [0, 5, 6]}, "single bin"),
+        (PLAIN, {"bins": 1} | SEEDS, "single bin"),
+        (PLAIN, {"bins": [0, 5, 6]} | SEEDS, "single bin"),
         (PLAIN, {"bins": [0.2, 1, 2]}, "widen the edges"),
         (PLAIN, {"bins": 500}, "from 1 to the 120"),
         (PLAIN, {"bins": 2.5}, "whole number"),
@@ -224,7 +199,7 @@ def test_provenance():
         (PLAIN, {"dof": 0}, "dof is 0"),
         (PLAIN, {"chunks": {"z": 3}}, "chunks names"),
         (PLAIN, {"chunks": 0}, "positive whole number"),
-        (PLAIN.assign(votes=PLAIN.z < 0), {}, "no row"),
+        (PLAIN.assign(votes=PLAIN.z < 0), SEEDS, "no row"),
         (PLAIN.assign_attrs(magnitudes="apparent"), {"h0": 70}, "absolute_magnitude"),
         (PLAIN.assign_attrs(magnitudes="arbitrary"), {"h0": 70}, "arbitrary"),
         (PLAIN.assign_attrs(compressed=1), {"statistics": "binned_median"}, "summarise many"),

@@ -6,7 +6,7 @@ from cubelike.models.builtin import MODELS, as_model
 
 
 def test_built_in_models_have_their_stated_priors():
-    assert [len(model.free) for model in MODELS.values()] == [0, 1, 1, 2, 2, 3, 3, 4, 2, 3]
+    assert [len(model.free) for model in MODELS.values()] == [0, 1, 1, 2, 2, 3, 3, 4, 2, 3, 3, 3, 2, 1, 7, 2]
     assert as_model("w0wa").describe() == (
         "omega_m uniform from 0.01 to 1, omega_lambda uniform from -1 to 2, w uniform from -3 to 1, "
         "wa uniform from -3 to 2, cut to w + wa < 0"
@@ -23,8 +23,8 @@ def test_log_priors_on_the_positive_parameters():
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
-        ({"w": -1}, "needs omega_m"),
-        ({"omega_m": 0.3, "h0": 70}, "no parameter 'h0'"),
+        ({"w": -1}, "needs a value of omega_m"),
+        ({"omega_m": 0.3, "w0": -1}, "no parameter 'w0'"),
         ({"omega_m": "log"}, "needs its range"),
         ({"omega_m": (0, 1, 101)}, "it must be"),
         ({"omega_m": (0, 1, "log")}, "cannot reach 0"),

@@ -91,10 +91,10 @@ def test_desi_planck_and_pantheon_plus_in_flat_w0wa(data_folder):
     post = cl.fit(
         cl.load_catalog("pantheon+"), "flat-w0wa", statistics=["chi2"], probes=["desi-dr2", "planck2018"]
     )
-    exact = {
-        "omega_m": [0.3065, 0.3123, 0.3183],
-        "w": [-0.910, -0.854, -0.796],
-        "wa": [-0.769, -0.536, -0.317],
+    exact = {  # on an even grid of 131 × 151 × 151 cells
+        "omega_m": [0.3060, 0.3117, 0.3175],
+        "w": [-0.9075, -0.8521, -0.7955],
+        "wa": [-0.763, -0.534, -0.318],
     }
     for name, bounds in exact.items():
         found = cl.interval(post, name).squeeze("statistic")

@@ -34,7 +34,7 @@ def test_a_best_fit_gives_a_curve_for_each_statistic():
     sne = cl.load_catalog("perlmutter1999")
     best = cl.best_fit(cl.likelihood(sne, cl.grid(omega_m=[0.25, 1], w=-1.1)))
     texts = [text.get_text() for text in cl.plot.hubble_diagram(sne, best).axes[0].get_legend().get_texts()]
-    assert texts[1:] == [f"{name}: Ωm = 0.25, ΩΛ = 0.75, w = -1.1" for name in ("chi2", "binned_median")]
+    assert texts[1:] == [f"{name}: Ωm = 0.25, ΩΛ = 0.75, w = -1.1" for name in ("χ²", "binned median")]
 
 
 def test_a_large_catalogue_is_sampled_and_an_outlier_is_counted():

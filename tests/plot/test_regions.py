@@ -27,7 +27,7 @@ def test_a_normal_region_has_its_known_radius():
         np.testing.assert_allclose(
             radius, scale * np.sqrt(-2 * np.log(0.317)), rtol=0.02
         )  # a tenth of a cell
-    assert labels(ax.get_legend()) == ["chi2", "binned_median"]
+    assert labels(ax.get_legend()) == ["χ²", "binned median"]
     assert ax.get_xlim() == pytest.approx((0.2, 0.4), abs=0.005)
 
 
@@ -45,7 +45,7 @@ def test_a_second_call_adds_to_the_legend_in_another_style():
     chi2 = cl.posterior(CUBE).sel(statistic="chi2")
     ax = cl.plot.contours(chi2, "omega_m", "w", levels=0.9, label="_cost in $ or $_")
     assert cl.plot.contours(cl.summary(chi2), "omega_m", "w", levels=0.5, ax=ax) is ax
-    assert labels(ax.get_legend()) == ["_cost in $ or $_, chi2", "chi2 (50%)"]
+    assert labels(ax.get_legend()) == ["_cost in $ or $_, χ²", "χ² (50%)"]
     first, second = ax.patches
     assert first.get_edgecolor() != second.get_edgecolor()
     assert first.get_linestyle() != second.get_linestyle()
@@ -77,7 +77,7 @@ def test_any_number_of_axes_with_plateaus_and_holes(cube):
 def test_other_dimensions_are_overlaid_and_derived_parameters_shown():
     both = xr.concat([CUBE, CUBE / 2], xr.DataArray(["old", "new"], dims="survey"))
     figure = cl.plot.corner(cl.summary(both), parameters=["omega_lambda", "w"])
-    assert labels(figure.legends[0]) == ["old, chi2", "old, binned_median", "new, chi2", "new, binned_median"]
+    assert labels(figure.legends[0]) == ["old, χ²", "old, binned median", "new, χ²", "new, binned median"]
     assert np.mean(figure.axes[0].get_xlim()) == pytest.approx(0.7, abs=0.01)
 
 

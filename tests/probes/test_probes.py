@@ -3,13 +3,13 @@ import pytest
 import twins
 from astropy import units
 from astropy.cosmology import w0waCDM
-from cubelike.probes.compressed_cmb import PLANCK_INVERSE_COVARIANCE, PLANCK_MEAN
 from scipy import integrate, optimize
 from scipy.special import logsumexp
 
 import cubelike as cl
 from cubelike.kernels.cells import Cells
 from cubelike.kernels.distances import comoving_distance
+from cubelike.probes.compressed_cmb import PLANCK_INVERSE_COVARIANCE, PLANCK_MEAN
 
 CELLS = [(0.3, 0.7, -1, 0), (0.35, 0.6, -0.8, -0.5), (0.25, 0.8, -1.3, 0.6), (1, 0, -1, 0), (0.3, 1.7, -1, 0)]
 BAO_ROWS = [(0.3, 8.1, "DV"), (0.7, 17.4, "DM"), (0.7, 19.5, "DH"), (2.3, 8.6, "DH"), (2.3, 39.0, "DM")]
@@ -108,12 +108,7 @@ def planck_chi2(h, baryons, cell, bao=None, **options):
     root = np.sqrt(1 - cell[0] - cell[1] + 1e-30j)
     distance = abs(np.sinh(root * chi) / root)
     miss = np.array([np.sqrt(cell[0]) * distance, np.pi * distance / sound, baryons]) - PLANCK_MEAN
-    drag = (
-        147.05
-        * (baryons / 0.02236) ** -0.13
-        * ((matter - 0.000644) / 0.1432) ** -0.23
-        * (3.044 / 3.04) ** -0.1
-    )
+    drag = twins.drag_horizon(baryons, matter - 0.0006449)
     return miss @ PLANCK_INVERSE_COVARIANCE @ miss + (bao(twins.C / (100 * h * drag)) if bao else 0)
 
 
@@ -170,18 +165,19 @@ def test_distance_with_radiation_against_astropy():
 
 
 def test_planck_check_values(data_folder):
+    """The values are those of `brute_force_planck`."""
     cells = twins.points(
         [(0.3, 0.7, -1, 0), (0.32, 0.68, -1, 0), (0.311, 0.689, -0.84, -0.6), (0.3, 0.705, -1, 0)]
     )
     both, sne = ["planck2018", "desi-dr2"], cl.load_catalog("pantheon+")
     for catalog, probes, expected in [
         (None, "planck2018", [1.831, 1.674, -9.208]),
-        (None, both, [-9.429, 2.272, -16.496]),
-        (sne, both, [-8.060, 3.730, -16.733]),
+        (None, both, [-10.942, 2.263, -16.323]),
+        (sne, both, [-9.573, 3.721, -16.560]),
     ]:
         values = cl.likelihood(catalog, cells, statistics="chi2", probes=probes).values[0]
         np.testing.assert_allclose(values[1:] - values[0], expected, rtol=0, atol=0.005)  # Laplace's error
-    for probes, expected in ("planck2018", [0.3081, 0.3165, 0.3251]), (both, [0.2982, 0.3021, 0.3061]):
+    for probes, expected in ("planck2018", [0.3081, 0.3165, 0.3251]), (both, [0.2976, 0.3014, 0.3053]):
         post = cl.posterior(cl.likelihood(None, cl.grid(omega_m=(0.25, 0.4, 1501)), probes=probes))
         np.testing.assert_allclose(cl.interval(post, "omega_m")[0], expected, rtol=0, atol=1e-4)
 
@@ -222,7 +218,7 @@ def test_refusals(probes, words):
 
 
 def test_planck_refuses_a_fixed_h0():
-    with pytest.raises(ValueError, match="marginalises H0"):
+    with pytest.raises(ValueError, match="a probe measures H0 too"):
         cl.likelihood(twins.catalog(9), cl.grid(omega_m=0.3), probes="planck2018", h0=70)
 
 

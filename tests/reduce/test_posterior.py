@@ -147,13 +147,15 @@ def test_bad_input(call, message):
 
 
 @pytest.mark.parametrize("lazy", [False, True])
-@pytest.mark.parametrize("reduction", [cl.summary, cl.posterior, cl.evidence, cl.best_fit])
+@pytest.mark.parametrize("reduction", [cl.posterior, cl.evidence, cl.best_fit])
 def test_a_density_that_lost_its_name_is_not_taken_for_a_log_likelihood(reduction, lazy):
-    with xr.set_options(keep_attrs=True):
-        product = cl.prior(GRID) * cl.posterior(CUBE.chunk(w=20) if lazy else CUBE)
-    with pytest.raises(ValueError, match="may be a density"):
+    post = cl.posterior(CUBE.chunk(w=20) if lazy else CUBE)
+    product = cl.prior(GRID) * post
+    assert product.name is None
+    with pytest.raises(ValueError, match="a density; pass the cube"):
         reduction(product).compute()
-    reduction(product - product.mean()).compute()
+    np.testing.assert_allclose(cl.summary(product).interval, cl.summary(post).interval)
+    reduction(np.log(product + 1e-300).rename("log_likelihood")).compute()
 
 
 @pytest.mark.parametrize("level", [68, [0.68, 0.95], "0.68", np.nan])

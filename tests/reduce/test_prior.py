@@ -110,7 +110,8 @@ def test_a_prior_on_another_grid_is_refused(other):
         ({"omega_m": -LINE.omega_m}, "not negative"),
         ({"omega_m": xr.DataArray([1.0, 2], dims="omega_m")}, "another grid"),
         ({"w": (-2, 0)}, "fixed at -1"),
-        ({"h0": (60, 80)}, "not a parameter"),
+        ({"w0": (-2, 0)}, "not a parameter"),
+        ({"h0": (60, 80)}, "not determined here. It needs calibrators"),
     ],
 )
 def test_bad_shapes(shapes, message):

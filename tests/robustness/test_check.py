@@ -25,7 +25,7 @@ def test_the_pulls_tell_their_law(mock, noise, best):
 
 
 def test_a_clean_mock_shows_nothing_and_is_saved_and_drawn(mock, tmp_path):
-    found = cl.check(mock())
+    found = cl.check(mock(), statistics=["chi2", "binned_median"])
     assert found.pull_delta_aic.sel(law="gaussian") < 4
     assert found.pull_scale.sel(law="gaussian") == pytest.approx(1, abs=0.07)  # three standard errors
     assert (found.sign_p_value > 0.003).all() and (abs(found.spearman_sigma) < 3).all()

@@ -130,7 +130,7 @@ def test_pantheon_plus_far_along_its_degeneracy(data_folder):
     covariance = sne["covariance"].sel(sn_other=sne.sn.values).values
     cells = [(0.42, 0.58, -1.4), (0.05, 0.95, -0.6), (0.3, 1.71, -1)]
     r = [sne.mu.values - twins.modulus(sne.z, *cell, z_hel=sne.z_hel.values) for cell in cells]
-    chi2, binned = cl.likelihood(sne, twins.points(cells)).values
+    chi2, binned = cl.likelihood(sne, twins.points(cells), statistics=["chi2", "binned_median"]).values
     np.testing.assert_allclose(-2 * chi2, [twins.chi2(each, covariance, True) for each in r], rtol=1e-7)
     expected = [twins.sign_statistic(each, sne.z.values, 10, covariance, True) for each in r]
     np.testing.assert_allclose(binned, expected, rtol=0, atol=1e-5)
@@ -139,6 +139,7 @@ def test_pantheon_plus_far_along_its_degeneracy(data_folder):
 def test_repeats_vote_once_at_their_medians_and_non_voters_never():
     sne = twins.catalog(90, z_max=2.3)
     sne = sne.assign(name=("sn", [f"sn{i // 3 if i < 30 else i}" for i in range(90)]), votes=sne.sn % 7 > 0)
+    sne["z"][:30] = sne.z.values[:30:3].repeat(3)
     merged = sne.to_dataframe().query("votes").groupby("name")[["z", "mu", "mu_err"]].median()
     merged = merged.reset_index(drop=True).rename_axis("sn").to_xarray()
     for h0 in None, 70:

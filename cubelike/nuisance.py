@@ -1,8 +1,8 @@
 """Columns for nuisance terms. Each function returns a mapping to pass, or merge into, ``nuisance=``.
 
 The same terms can be named in words, in Python and with ``--nuisance``: ``survey``, ``survey!=10``,
-``HOST_LOGMASS>10``, ``drift``, ``dipole`` or a numeric column's name. ``NAME=`` before one names its amplitude,
-and ``:SIGMA`` after one gives it a normal prior.
+``HOST_LOGMASS>10``, ``drift``, ``dipole`` or a numeric column's name. ``NAME=`` before one names its
+amplitude, and ``:SIGMA`` after one gives it a normal prior.
 """
 
 import operator
@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from cubelike.parameters import WELL_KNOWN, check_name
 from cubelike.statistics.linear import Nuisance
@@ -85,7 +86,7 @@ def dipole(catalog: xr.Dataset, *, sigma: float | None = None) -> dict[str, Any]
             else "they are text"
         )
         raise ValueError(f"a dipole needs RA and DEC in degrees, but {where}; convert them, or cut such rows")
-    ra, dec = np.radians(ra), np.radians(dec)
+    ra, dec = ra * (np.pi / 180), dec * (np.pi / 180)
     components = {"x": np.cos(dec) * np.cos(ra), "y": np.cos(dec) * np.sin(ra), "z": np.sin(dec)}
     return {f"dipole_{axis}": _term(column, sigma) for axis, column in components.items()}
 
@@ -130,7 +131,7 @@ def _from_words(catalog: xr.Dataset, text: str) -> dict[str, Any]:
     return {name or own: term for own, term in terms.items()}
 
 
-def _term(column: xr.DataArray, sigma: float | None) -> Any:
+def _term(column: ArrayLike, sigma: float | None) -> Any:
     return column if sigma is None else (column, sigma)
 
 
@@ -159,11 +160,11 @@ def _aligned(catalog: xr.Dataset, name: str, column: Any) -> np.ndarray:
     values = np.ma.asarray(column)
     if values.dtype.kind not in "fiubO" or values.shape != (catalog.sizes["sn"],):
         raise ValueError(
-            f"the nuisance column {name} holds {values.dtype} with shape {values.shape}; it must be one number, or "
-            f"True or False, for each of the {catalog.sizes['sn']} rows"
+            f"the nuisance column {name} holds {values.dtype} with shape {values.shape}; it must be one "
+            f"number, or True or False, for each of the {catalog.sizes['sn']} rows"
         )
     try:
-        plain = values.astype(float).filled(np.nan)
+        plain = np.ma.filled(values.astype(float), np.nan)
     except (TypeError, ValueError):
         raise ValueError(f"the nuisance column {name} holds text or gaps; it must hold numbers") from None
     _require_none(catalog, ~np.isfinite(plain), name)

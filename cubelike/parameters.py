@@ -93,7 +93,7 @@ SCALES = by_name(H0, ABSOLUTE_MAGNITUDE, H_RD, R_D, OMEGA_B_H2)
 """The linear parameters that several terms of a likelihood can share."""
 
 WELL_KNOWN = DENSITIES | by_name(W, ALPHA, WA) | SCALES
-"""A coordinate with one of these names is that parameter even if it has no attributes, as in a hand-made cube."""
+"""A coordinate with one of these names is that parameter even with no attributes, as in a hand-made cube."""
 
 
 def amplitude(name: str) -> Parameter:

@@ -13,6 +13,7 @@ import pytest
 import cubelike as cl
 
 ROOT = Path(__file__).parents[1]
+RELEASE = re.compile(r"pantheon|union|des-|desi-dr|jla|chronometers")
 EXAMPLES = {
     page.name: blocks
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -25,10 +26,13 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("page", EXAMPLES)
-def test_examples_run(page, data_folder, tmp_path, monkeypatch):
+def test_examples_run(page, request, tmp_path, monkeypatch):
+    """Without the public releases, a page runs up to its first example that names one."""
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}
     for number, block in enumerate(EXAMPLES[page], 1):
+        if RELEASE.search(block):
+            request.getfixturevalue("data_folder")
         exec(compile(block, f"{page}, example {number}", "exec"), names)
     plt.close("all")
     assert names["cl"] is cl

@@ -1,4 +1,4 @@
-"""A Cobaya likelihood, so that a robust statistic can run beside the full CMB. It needs the extra ``cobaya``."""
+"""A Cobaya likelihood, so that a robust statistic can run beside the full CMB."""
 
 from typing import Any
 
@@ -14,9 +14,10 @@ from cubelike.statistics.linear import HUBBLE, Projection
 class Supernovae(CobayaLikelihood):
     """Supernovae, with distances from Cobaya's theory code. The absolute magnitude is marginalised.
 
-    Its options are ``catalog``, a release's name or a path; ``catalog_options``, the keywords of `load_catalog`;
-    ``statistic``, which is ``rank``, ``smooth_median``, ``chi2`` or ``scaled_chi2``; and ``nuisance``, terms in words
-    whose amplitudes are marginalised too. With calibrators it measures the theory's H0.
+    Its options are ``catalog``, a release's name or a path; ``catalog_options``, the keywords of
+    `load_catalog`; ``statistic``, which is ``rank``, ``smooth_median``, ``chi2`` or ``scaled_chi2``; and
+    ``nuisance``, terms in words whose amplitudes are marginalised too. With calibrators it measures the
+    theory's H0.
     """
 
     type = "SN"

@@ -24,7 +24,7 @@ KINDS = {
     "hubble_diagram.txt": text_kind("a table that cubelike wrote", "# Written by cubelike"),
     "covsys.txt": _MATRIX,
 }
-"""The first three are in the layout of Pantheon+, for Cobaya and CosmoSIS. The last two are for SNANA's wfit."""
+"""The first three are in the layout of Pantheon+, for Cobaya and CosmoSIS. The others are for SNANA."""
 
 
 def writers(catalog: xr.Dataset) -> dict[str, Callable[[Path], None]]:
@@ -64,7 +64,8 @@ def _pantheon_table(catalog: xr.Dataset, sample: Sample, errors: Floats) -> Iter
     for who, z, z_hel, mu, error, host in zip(
         _identities(catalog, sample), sample.z, sample.z_hel, sample.mu, errors, hosts, strict=True
     ):
-        yield f"{who} {z:.10g} {z:.10g} {z_hel:.10g} {mu:.8f} {error:.9g} {np.nan_to_num(host, nan=-9):.8g} {int(np.isfinite(host))}"
+        calibration = f"{np.nan_to_num(host, nan=-9):.8g} {int(np.isfinite(host))}"
+        yield f"{who} {z:.10g} {z:.10g} {z_hel:.10g} {mu:.8f} {error:.9g} {calibration}"
 
 
 def _snana_table(catalog: xr.Dataset, sample: Sample, flow: np.ndarray) -> Iterable[str]:
@@ -76,7 +77,8 @@ def _snana_table(catalog: xr.Dataset, sample: Sample, flow: np.ndarray) -> Itera
     mu = sample.mu + 19.25 * (sample.attrs.get("magnitudes") == "apparent")
     for row, who in enumerate(_identities(catalog, sample)):
         if flow[row]:
-            yield f"SN: {who} {sample.z[row]:.10g} {sample.z_hel[row]:.10g} {mu[row]:.8f} {sample.mu_err[row]:.9g}"
+            redshifts = f"{sample.z[row]:.10g} {sample.z_hel[row]:.10g}"
+            yield f"SN: {who} {redshifts} {mu[row]:.8f} {sample.mu_err[row]:.9g}"
 
 
 def _matrix(matrix: Floats) -> Iterable[str]:

@@ -1,1 +1,1 @@
-"""From a fit to the numbers of a paper: comparisons, goodness of fit, tension, derived quantities and tables."""
+"""From a fit to the numbers of a paper: comparisons, tension, derived quantities and tables."""

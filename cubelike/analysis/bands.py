@@ -55,8 +55,8 @@ def bands(
     post
         A posterior, such as `fit` returns, or draws.
     quantities
-        Among ``w``; ``density``, the dark energy's over today's; ``rate``, H(z)/(1 + z), which is in units of H0
-        unless the data determine that; ``q``; ``om``; and ``residual``, the distance modulus less the
+        Among ``w``; ``density``, the dark energy's over today's; ``rate``, H(z)/(1 + z), which is in units of
+        H0 unless the data determine that; ``q``; ``om``; and ``residual``, the distance modulus less the
         reference's at the same H0. By default, all that the expansion has.
     z
         By default 60 redshifts from 0 to 2.5.

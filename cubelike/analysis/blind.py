@@ -31,9 +31,10 @@ _FOLLOWS_MU = 0.98  # the correlation at which another column is taken for a cop
 def blind(catalog: xr.Dataset, key: str | int) -> xr.Dataset:
     """Shift a catalogue by the distances of a hidden change of cosmology, after Muir et al. (2020).
 
-    The key fixes the change: up to 0.1 in Ωm, 0.25 in w, 0.7 in wa and 6 km/s/Mpc in H0. It is stored nowhere.
-    Calibrators stay as they are, so H0 is hidden too. Residuals and the goodness of fit hardly change, provided that
-    the model can follow the change. Probes are not blinded. To unblind, load the catalogue again.
+    The key fixes the change: up to 0.1 in Ωm, 0.25 in w, 0.7 in wa and 6 km/s/Mpc in H0. It is stored
+    nowhere. Calibrators stay as they are, so H0 is hidden too. Residuals and the goodness of fit hardly
+    change, provided that the model can follow the change. Probes are not blinded. To unblind, load the
+    catalogue again.
 
     Examples
     --------

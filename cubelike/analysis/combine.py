@@ -27,8 +27,8 @@ _WORDS = ("marginalised", "misfit")
 def combine(*cubes: xr.DataArray) -> xr.DataArray:
     """Add the log-likelihoods of independent data on one grid, and record all their terms.
 
-    Each catalogue keeps its own offset. A cube of probes alone joins every statistic, and otherwise the result has
-    the statistics that all the cubes have.
+    Each catalogue keeps its own offset. A cube of probes alone joins every statistic, and otherwise the
+    result has the statistics that all the cubes have.
 
     Raises
     ------
@@ -40,7 +40,8 @@ def combine(*cubes: xr.DataArray) -> xr.DataArray:
     --------
     >>> import cubelike as cl
     >>> grid = cl.grid(omega_m=(0, 1, 51))
-    >>> both = combine(cl.likelihood(cl.load_catalog("riess1998"), grid), cl.likelihood(None, grid, probes="sdss-a"))
+    >>> bao = cl.likelihood(None, grid, probes="sdss-a")
+    >>> both = combine(cl.likelihood(cl.load_catalog("riess1998"), grid), bao)
     >>> both.attrs["catalog"], both.attrs["probes"]
     ('riess1998', 'sdss-a A(0.35): 0.469 ± 0.017')
     """
@@ -85,7 +86,8 @@ def _require_same_grid(one: xr.DataArray, other: xr.DataArray) -> None:
             or not one[name].variable.equals(other[name].variable)
         ):
             raise ValueError(
-                f"the cubes differ in {name}; compute one on the other's grid, with cubelike.likelihood(catalog, cube)"
+                f"the cubes differ in {name}; compute one on the other's grid, with "
+                "cubelike.likelihood(catalog, cube)"
             )
 
 
@@ -103,13 +105,13 @@ def _require_independent(one: dict[Any, Any], other: dict[Any, Any]) -> None:
         raise ValueError(f"both cubes hold {one['catalog']}, which would be counted twice")
     if shared := common("marginalised", " "):
         raise ValueError(
-            f"each cube has marginalised {' and '.join(sorted(shared))} on its own, but the data share that; give all "
-            "the probes to one likelihood"
+            f"each cube has marginalised {' and '.join(sorted(shared))} on its own, but the data share that; "
+            "give all the probes to one likelihood"
         )
     if "credit" in one and "credit" in other:
         warnings.warn(
-            f"{one['catalog']} and {other['catalog']} are from published releases, which share many supernovae; the sum "
-            "is right only if they have been cut to have none in common",
+            f"{one['catalog']} and {other['catalog']} are from published releases, which share many "
+            "supernovae; the sum is right only if they have been cut to have none in common",
             stacklevel=3,
         )
 

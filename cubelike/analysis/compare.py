@@ -76,8 +76,8 @@ def compare(
         Add ``log_evidence_by_prior`` and ``probability_by_prior``, over ``positive_prior``: the results
         with uniform, and with log, priors on Ωm and α. A log prior that would start at 0 starts at 0.01.
     mocks, seed
-        Also find the significance from this many Gaussian mocks of all the data, drawn from the first model's best
-        fit. That holds where Wilks's theorem does not.
+        Also find the significance from this many Gaussian mocks of all the data, drawn from the first model's
+        best fit. That holds where Wilks's theorem does not.
     **likelihood_options
         As for `likelihood`.
 
@@ -87,10 +87,11 @@ def compare(
         Over ``statistic`` and ``model``: ``log_evidence``, its bound ``log_evidence_error``,
         ``prior_probability``, ``probability``, ``max_log_likelihood`` and ``best_fit`` (over ``parameter``
         too); and ``region_prior`` and ``region_probability`` over ``region``, which add up over ``model``.
-        ``chi2_gain`` is 2 Δ ln L at the best fits, over the first model. ``significance`` is that in σ, by Wilks's
-        theorem; it is NaN unless the first model lies inside this one, off its bounds, and the statistic is smooth.
-        With `mocks`: ``mock_significance`` and ``mock_p_value``, and over ``mock`` each ``mock_gain`` and
-        ``mock_log_bayes_factor``. The coordinates ``n_free`` and ``prior`` describe each model.
+        ``chi2_gain`` is 2 Δ ln L at the best fits, over the first model. ``significance`` is that in σ, by
+        Wilks's theorem; it is NaN unless the first model lies inside this one, off its bounds, and the
+        statistic is smooth. With `mocks`: ``mock_significance`` and ``mock_p_value``, and over ``mock`` each
+        ``mock_gain`` and ``mock_log_bayes_factor``. The coordinates ``n_free`` and ``prior`` describe each
+        model.
 
     Examples
     --------
@@ -171,7 +172,8 @@ def _weigh(
 ) -> tuple[xr.Dataset, Floats, Floats]:
     """Find one model's evidence, and the share of its prior and posterior in each region.
 
-    Also returns its best fits over (parameter, statistic), and their heights with no constant from marginalising.
+    Also returns its best fits over (parameter, statistic), and their heights with no constant from
+    marginalising.
     """
     tests, generator = list(regions.values()), np.random.default_rng(0)
     prior = prior_integral(model, tests, generator)
@@ -179,8 +181,8 @@ def _weigh(
     integral = integrate(points, proposal, tests)
     if not integral.converged and integral.error.max() > _USEFUL_ERROR:
         warnings.warn(
-            f"the evidence of model {model.name!r} has not converged: ln Z is good only to {integral.error.max():.2g}; "
-            "narrow the priors or fix a parameter",
+            f"the evidence of model {model.name!r} has not converged: ln Z is good only to "
+            f"{integral.error.max():.2g}; narrow the priors or fix a parameter",
             stacklevel=4,
         )
     best, heights = highest = maximise(points)

@@ -40,9 +40,9 @@ def derive(
     post
         A posterior, such as `fit` returns, or draws.
     *names
-        Among ``q0``, ``j0``, ``z_t`` (where acceleration begins; NaN in a universe where it does not), ``age``
-        (in Gyr; needs ``h0``) and ``w_pivot``. The last brings two coordinates, which may be named too:
-        ``z_pivot``, where w varies least, and ``figure_of_merit``, 1/√det Cov(w0, wa).
+        Among ``q0``, ``j0``, ``z_t`` (where acceleration begins; NaN in a universe where it does not),
+        ``age`` (in Gyr; needs ``h0``) and ``w_pivot``. The last brings two coordinates, which may be named
+        too: ``z_pivot``, where w varies least, and ``figure_of_merit``, 1/√det Cov(w0, wa).
     n, seed
         The number of draws from a grid, and their seed. By default noise moves a bound by about 0.25% of an
         interval's width.
@@ -67,7 +67,8 @@ def derive(
     draws = as_draws(post, n, seed).copy()
     if unknown := [name for name in names if name not in (*QUANTITIES, *_WITH_PIVOT, *draws.variables)]:
         raise ValueError(
-            f"there is no derived quantity {unknown[0]!r}; choose among {', '.join(QUANTITIES)}, or give a function"
+            f"there is no derived quantity {unknown[0]!r}; choose among {', '.join(QUANTITIES)}, or give a "
+            "function"
         )
     wanted = dict.fromkeys(
         "w_pivot" if name in _WITH_PIVOT else name for name in names if name not in draws.variables
@@ -97,7 +98,7 @@ def derive(
 def by_result(
     draws: xr.Dataset, expansion: Any, most: int | None = None
 ) -> Iterator[tuple[Universes, dict[str, Floats]]]:
-    """Yield each statistic's universes, and all its values, flattened. Only the first `most` draws are used."""
+    """Yield each statistic's universes and its values, flattened, for the first `most` draws."""
     family = expansion_of(draws.attrs, expansion)
     listed = str(draws.attrs.get("parameters", "")).split()
     if lost := [

@@ -35,7 +35,7 @@ def with_derived(
 
 
 def with_profiles(found: xr.Dataset, cube: Any) -> xr.Dataset:
-    """Add ``profile_interval``, ``profile_status`` and ``profile_limit`` for each parameter of a cube that has one."""
+    """Add ``profile_interval``, ``profile_status`` and ``profile_limit`` to a cube's summary."""
     if not isinstance(cube, xr.DataArray) or layout.quantity_of(cube) == layout.DENSITY:
         raise ValueError("a profile interval needs the log-likelihood cube, not a posterior or draws")
     names = [name for name in layout.varying(layout.as_cube(cube)) if len(parents(cube, name)) == 1]

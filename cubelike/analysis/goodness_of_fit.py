@@ -25,14 +25,14 @@ def goodness_of_fit(
 ) -> xr.Dataset:
     """Find χ² at a model's best fit, with its degrees of freedom and p-value, for each term and in total.
 
-    A term loses a degree of freedom for each parameter that it alone fits. Shared parameters are taken only from
-    the total, so the p-value of one term among others errs a little high.
+    A term loses a degree of freedom for each parameter that it alone fits. Shared parameters are taken only
+    from the total, so the p-value of one term among others errs a little high.
 
     Parameters
     ----------
     catalog, model, **likelihood_options
-        As for `fit`. χ² always takes the errors as stated. If other ``statistics`` are named, it is found at each
-        one's best fit.
+        As for `fit`. χ² always takes the errors as stated. If other ``statistics`` are named, it is found at
+        each one's best fit.
 
     Returns
     -------

@@ -21,13 +21,14 @@ def robust_catalog(catalog: xr.Dataset, statistic: str = "rank", *, nuisance: Te
     statistic
         ``rank`` or ``smooth_median``.
     nuisance
-        As for `likelihood`. The terms join the robust regression and stay in the pseudo-data, so fit them again.
+        As for `likelihood`. The terms join the robust regression and stay in the pseudo-data, so fit them
+        again.
 
     Returns
     -------
     xarray.Dataset
-        The catalogue with other ``mu``, ``mu_err`` and, if its rows are correlated, ``covariance``. It takes only
-        ``chi2``. Make any cut before this step, since the rows were fitted together.
+        The catalogue with other ``mu``, ``mu_err`` and, if its rows are correlated, ``covariance``. It takes
+        only ``chi2``. Make any cut before this step, since the rows were fitted together.
 
     Examples
     --------

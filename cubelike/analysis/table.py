@@ -94,8 +94,8 @@ def table(
     Parameters
     ----------
     results
-        Labels, each with a posterior, a cube, draws, a summary, or the result of `compare`. Labels stay text: they
-        are escaped in LaTeX and Markdown, and are never a formula in CSV.
+        Labels, each with a posterior, a cube, draws, a summary, or the result of `compare`. Labels stay text:
+        they are escaped in LaTeX and Markdown, and are never a formula in CSV.
     format
         ``text``, ``markdown``, ``csv`` or ``latex``.
     parameters
@@ -103,8 +103,8 @@ def table(
     level
         The probability inside each interval. A summary keeps its own, which must agree.
     comparisons
-        For any of the labels, a result of `compare`. Its last model's gain in χ², significance and ln B over its
-        first are added to those rows.
+        For any of the labels, a result of `compare`. Its last model's gain in χ², significance and ln B over
+        its first are added to those rows.
 
     Examples
     --------
@@ -128,11 +128,8 @@ def table(
                 ]
         else:
             result = _summarised(result, level)
-            more = (
-                _compared(comparisons[label], comparisons[label].model.values[-1])
-                if label in (comparisons or ())
-                else {}
-            )  # type: ignore[index]
+            odds = (comparisons or {}).get(label)
+            more = {} if odds is None else _compared(odds, odds.model.values[-1])
             rows += [
                 _Row(label, name, cells | more.get(name, {}), "blinded" in result.attrs)
                 for name, cells in _quoted(result, parameters).items()
@@ -335,7 +332,7 @@ def _csv(rows: list[_Row], columns: list[str]) -> str:
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow([*map(inert, header), *["blinded"] * blinded])
     for row in rows:
-        values = []
+        values: list[Quoted | str] = []
         for name in columns:
             each = row.cells.get(name, "")
             if isinstance(each, Quoted) and each.relation:

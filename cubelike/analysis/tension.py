@@ -29,9 +29,9 @@ _SHARED_SHARE = 0.05  # of the smaller catalogue
 def tension(first: Any, second: Any, model: Any = "flat-lcdm", **likelihood_options: Any) -> xr.Dataset:
     """Measure how much worse two independent data sets fit together than apart.
 
-    The statistic is Raveri & Hu's (2019) Q_DMAP: the rise in the lowest χ², or in −2 ln L. If the data agree, it
-    follows the χ² law for the number of parameters that both constrain. That number is measured from the three
-    posteriors, so a parameter that only its prior limits does not count.
+    The statistic is Raveri & Hu's (2019) Q_DMAP: the rise in the lowest χ², or in −2 ln L. If the data agree,
+    it follows the χ² law for the number of parameters that both constrain. That number is measured from the
+    three posteriors, so a parameter that only its prior limits does not count.
 
     Parameters
     ----------
@@ -45,8 +45,9 @@ def tension(first: Any, second: Any, model: Any = "flat-lcdm", **likelihood_opti
     Returns
     -------
     xarray.Dataset
-        Over ``statistic``: ``sigma``, two-sided, and its ``p_value``; the rise ``delta_chi2``; and ``dof``. The
-        first two are NaN for a sign statistic, whose steps follow no such law, and if no parameter is shared.
+        Over ``statistic``: ``sigma``, two-sided, and its ``p_value``; the rise ``delta_chi2``; and ``dof``.
+        The first two are NaN for a sign statistic, whose steps follow no such law, and if no parameter is
+        shared.
 
     Examples
     --------
@@ -150,8 +151,8 @@ def _require_independent(one: Likelihood, other: Likelihood) -> None:
     ]
     if (common := len(keys[0] & keys[1])) > _SHARED_SHARE * min(map(len, keys)):
         raise ValueError(
-            f"{one.design.label} and {other.design.label} share {common} supernovae, and a tension needs independent "
-            "data; cut those from one of them"
+            f"{one.design.label} and {other.design.label} share {common} supernovae, and a tension needs "
+            "independent data; cut those from one of them"
         )
 
 
@@ -177,4 +178,5 @@ def _best(model: Model, likelihoods: list[Likelihood], labels: list[str]) -> tup
 def _summed(likelihoods: list[Likelihood], labels: list[str], method: str, **parameters: Any) -> Floats:
     """The probes alone have one statistic, which serves for all."""
     rows = [[each.statistics.index(label) if each.rows else 0 for label in labels] for each in likelihoods]
-    return sum(getattr(each, method)(**parameters)[own] for each, own in zip(likelihoods, rows, strict=True))
+    pairs = zip(likelihoods, rows, strict=True)
+    return np.sum([getattr(each, method)(**parameters)[own] for each, own in pairs], 0)

@@ -98,7 +98,8 @@ def _legend(comparison: "xr.Dataset") -> list[list[Any]]:
         )
     if "mock" in comparison.dims:
         lines.append(
-            f"by mocks: the same from {comparison.sizes['mock']:,} mocks of {first}, which can show at most a chance of 1 in that many."
+            f"by mocks: the same from {comparison.sizes['mock']:,} mocks of {first}, which can show at most "
+            "a chance of 1 in that many."
         )
     if "probability_by_prior" in comparison:
         lines.append("P, uniform and P, log: the probability with those priors on omega_m and alpha.")

@@ -50,7 +50,8 @@ class GridOptions:
     def grid(self, model: str | None = None) -> "tuple[xr.Dataset, Any] | None":
         """Return the grid and its expansion, or None if no axis is given.
 
-        Beside axes, a user's `model` gives only its expansion and its fixed values. A built-in one is refused.
+        Beside axes, a user's `model` gives only its expansion and its fixed values. A built-in one is
+        refused.
         """
         texts = {
             name: text
@@ -77,8 +78,8 @@ class GridOptions:
         axes, own = {name: _axis(flags[name], text) for name, text in texts.items()}, named(model)
         if isinstance(own, str) or (own is not None and self.expansion):
             raise ValueError(
-                f"--model {model} chooses its own grid, and {', '.join(flags.values())} gives one; drop --model, or drop "
-                "the axes and change the model's ranges with --prior NAME=LOW:HIGH"
+                f"--model {model} chooses its own grid, and {', '.join(flags.values())} gives one; drop "
+                "--model, or drop the axes and change the model's ranges with --prior NAME=LOW:HIGH"
             )
         if missing := [name for name in getattr(own, "free", ()) if name not in axes]:
             raise ValueError(

@@ -139,7 +139,7 @@ def _as_json(summary: "xr.Dataset", columns: dict[str, "xr.Dataset"]) -> dict[st
     def interval(part: "xr.Dataset") -> dict[str, Any]:
         bounds = dict(zip(part.bound.values, part.interval.values, strict=True))
         moments = {"mean": part.posterior_mean.values, "std": part.posterior_std.values}
-        more = {key: part[key].values for key in ("limit", "shift_sigma") if key in part}
+        more: dict[str, Any] = {key: part[key].values for key in ("limit", "shift_sigma") if key in part}
         if "profile_interval" in part:
             more["profile"] = dict(zip(("lower", "best", "upper"), part.profile_interval.values, strict=True))
             more["profile"]["status"] = part.profile_status.item()
@@ -236,7 +236,7 @@ def _interval(part: "xr.Dataset", name: str, kind: str = "") -> str:
     from cubelike.analysis.quoting import Quoted
 
     limit = float(part.get(f"{kind}limit", "nan"))
-    return Quoted.of(part[f"{kind}interval"].values, part[f"{kind}status"].item(), limit).text(name)
+    return Quoted.of(part[f"{kind}interval"].values.tolist(), part[f"{kind}status"].item(), limit).text(name)
 
 
 def _fixed(summary: "xr.Dataset") -> dict[str, float]:

@@ -4,7 +4,6 @@ import warnings
 import zlib
 from collections.abc import Hashable, Mapping
 
-import numpy as np
 import xarray as xr
 
 from cubelike.parameters import DENSITIES, LINEAR, SHAPE, WELL_KNOWN, described, remainder
@@ -58,7 +57,7 @@ def curvature_roles(source: Labelled) -> tuple[str, str]:
 
 def nodes_checksum(source: Labelled, name: str) -> str:
     """Identify the values of an axis."""
-    return f"{name}:{zlib.crc32(np.ascontiguousarray(variables_of(source)[name].values, '<f8')):08x}"
+    return f"{name}:{zlib.crc32(variables_of(source)[name].values.astype('<f8').tobytes()):08x}"
 
 
 def has_derived_density(source: Labelled) -> bool:

@@ -10,9 +10,9 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
+from cubelike.arrays import Floats
 from cubelike.cube.axes import curvature_roles, has_derived_density, parameters_of, scanned
 from cubelike.expansion.family import Values
-from cubelike.kernels.lanes import Floats
 from cubelike.parameters import remainder
 
 Chunks = str | int | Mapping[Hashable, Any] | Sequence[Any] | None
@@ -32,20 +32,16 @@ def evaluate(function: CellFunction, outputs: int, values: Values) -> Floats:
     arrays = {name: np.array(each, float, ndmin=len(shape), copy=None) for name, each in values.items()}
     result = np.empty((outputs, *shape))
     for batch in _batches(shape, min(_BATCH, max(_CHUNK_VALUES // max(outputs, 1), 1))):
-        cut = {
-            name: each[
-                (
-                    *(
-                        part if size > 1 else slice(None)
-                        for part, size in zip(batch, each.shape, strict=True)
-                    ),
-                    ...,
-                )
-            ]
-            for name, each in arrays.items()
-        }
-        result[:, *batch] = function(cut)
+        result[:, *batch] = function({name: _part(each, batch) for name, each in arrays.items()})
     return result
+
+
+def _part(array: Floats, batch: tuple[slice, ...]) -> Floats:
+    """Cut an array to a batch, but not along the axes over which it broadcasts."""
+    index: list[Any] = [
+        part if size > 1 else slice(None) for part, size in zip(batch, array.shape, strict=True)
+    ]
+    return array[*index, ...]
 
 
 def lazy_map(

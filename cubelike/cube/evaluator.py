@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cubelike.arrays import Flags, Floats
 from cubelike.expansion.family import Family, Values
 from cubelike.kernels import scales as scale_rows
 from cubelike.kernels.distances import Curves, Redshifts
-from cubelike.kernels.lanes import Flags, Floats
 from cubelike.kernels.panels import MAGNITUDES
 from cubelike.probes.background import Background
 from cubelike.probes.scales import Scales, bao_scale, joined
@@ -21,7 +21,7 @@ from cubelike.statistics.options import Statistic
 
 @dataclass(frozen=True)
 class Amplitudes:
-    """How the supernovae's linear terms, as `statistics.linear.Columns` names them, follow from the parameters."""
+    """How the supernovae's linear terms (see `statistics.linear.Columns`) follow from the parameters."""
 
     names: Sequence[str] = ()
     given: Sequence[str] = ()
@@ -94,7 +94,7 @@ class Batch:
         out = np.zeros(self.cells.size)
         if statistic is not None and self.curves is not None:
             is_shifted = self.given and not self.evaluator.amplitudes.free_offset
-            statistic(self.curves.shifted(sum(self.given)) if is_shifted else self.curves, out)
+            statistic(self.curves.shifted(np.sum(self.given, 0)) if is_shifted else self.curves, out)
         return out, None
 
     def _amplitude(self, name: str) -> Floats:
@@ -112,7 +112,8 @@ class Batch:
     ) -> dict[str, Floats]:
         """The Gaussian posterior of each linear parameter, and of each column's amplitude, given the cell.
 
-        Each array is over (point, cell): the median, then the change along each independent axis of the errors.
+        Each array is over (point, cell): the median, then the change along each independent axis of the
+        errors.
         """
         evaluator, size = self.evaluator, self.cells.size
         scales, amplitudes = evaluator.scales, evaluator.amplitudes
@@ -177,7 +178,8 @@ class Evaluator:
 
     @property
     def cost(self) -> float:
-        return self.expansion.cost + sum(each.cost for each in (*self.statistics, *self.probes))
+        of_probes = sum(probe.cost for probe in self.probes)
+        return self.expansion.cost + sum(statistic.cost for statistic in self.statistics) + of_probes
 
     def __call__(self, values: Values) -> Floats:
         """ln L over (statistic, the parameters' shape), with the free linear parameters integrated out."""

@@ -33,8 +33,8 @@ def grid(*, expansion: Any = None, **parameters: Axis | None) -> xr.Dataset:
         ``omega_m``, today's matter density. ``omega_lambda``, today's dark-energy density, or else the
         curvature ``omega_k`` = 1 − Ωm − ΩΛ (positive is open); with neither the model is flat. ``w`` (−1) and
         ``wa`` (0), in w(z) = w + wa z/(1 + z). ``alpha`` (0), the exponent of the Peebles–Ratra potential
-        V ∝ φ^−α, up to 20. With another expansion, its own parameters. Any linear parameter, such as ``h0`` or a
-        nuisance amplitude, which is then not marginalised.
+        V ∝ φ^−α, up to 20. With another expansion, its own parameters. Any linear parameter, such as ``h0``
+        or a nuisance amplitude, which is then not marginalised.
 
     Returns
     -------
@@ -67,17 +67,17 @@ def as_grid(
 ) -> xr.Dataset:
     """Return the parameters of a grid, cube or list of points, checked, as coordinates.
 
-    Missing ones take their defaults or are derived. `linear` holds the other parameters that it may have; if it
-    is None, only the expansion's are taken. The labels of other dimensions are kept, bar ``statistic``, and so is
-    the model's prior that a fitted grid records.
+    Missing ones take their defaults or are derived. `linear` holds the other parameters that it may have; if
+    it is None, only the expansion's are taken. The labels of other dimensions are kept, bar ``statistic``,
+    and so is the model's prior that a fitted grid records.
     """
     if not isinstance(source, xr.Dataset | xr.DataArray):
         raise ValueError(f"the grid is a {type(source).__name__}; make one with cubelike.grid(...)")
     family, variables = as_expansion(expansion), variables_of(source)
     if (made_for := source.attrs.get("expansion", family.name)) != family.name:
         raise ValueError(
-            f"the grid was made for the expansion {made_for!r}, not for {family.name!r}; pass the same expansion= "
-            "to both"
+            f"the grid was made for the expansion {made_for!r}, not for {family.name!r}; pass the same "
+            "expansion= to both"
         )
     declared = {**family.parameters, **(SCALES if linear is None else linear)}
     given = {name: variables[name] for name in declared if name in variables}
@@ -136,8 +136,9 @@ def _refuse_unused(
         recorded = str(name).startswith("prior_") or role not in (None, LINEAR, SHAPE)
         if not (harmless or recorded or (lenient and role == LINEAR and "draw" in variable.dims)):
             raise ValueError(
-                f"the grid has {name}, which nothing uses: the parameters of the {family.name} expansion and these "
-                f"data are {', '.join(declared)}. Drop it, or pass the same expansion= to grid and likelihood"
+                f"the grid has {name}, which nothing uses: the parameters of the {family.name} expansion and "
+                f"these data are {', '.join(declared)}. Drop it, or pass the same expansion= to grid and "
+                "likelihood"
             )
 
 

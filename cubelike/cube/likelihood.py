@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from cubelike.arrays import Floats
 from cubelike.catalog.sample import Sample, as_sample
 from cubelike.cube import provenance
 from cubelike.cube.axes import variables_of
@@ -24,7 +25,6 @@ from cubelike.expansion.family import Family, Values
 from cubelike.expansion.named import as_expansion
 from cubelike.kernels.distances import Redshifts
 from cubelike.kernels.jit import SOURCE_STAMP
-from cubelike.kernels.lanes import Floats
 from cubelike.kernels.recombination import OBSERVABLES
 from cubelike.kernels.scales import OBSERVED
 from cubelike.nuisance import Terms
@@ -70,13 +70,13 @@ def likelihood(
         From `load_catalog`, or a Dataset with ``z``, ``mu`` and ``mu_err`` over ``sn``. None gives the
         probes alone.
     grid
-        From `grid`, or any Dataset whose parameters broadcast, such as a list of points. A linear parameter that
-        is not on it is marginalised.
+        From `grid`, or any Dataset whose parameters broadcast, such as a list of points. A linear parameter
+        that is not on it is marginalised.
     statistics
         Names among ``chi2``, ``rank``, ``smooth_median``, ``scaled_chi2``, ``student_t``, ``mixture``,
-        ``median``, ``binned_median``, ``runs`` and ``longest_run``, or functions of the residuals. The default is
-        the first three; below 100 supernovae, ``chi2`` and ``binned_median``. ``attrs["left_out"]`` says why any
-        of those does not apply.
+        ``median``, ``binned_median``, ``runs`` and ``longest_run``, or functions of the residuals. The
+        default is the first three; below 100 supernovae, ``chi2`` and ``binned_median``.
+        ``attrs["left_out"]`` says why any of those does not apply.
     probes
         Other data, by name or from `cubelike.probes`. They multiply every statistic.
     expansion
@@ -87,10 +87,10 @@ def likelihood(
     chunks
         "auto", a size for every axis, or sizes by name. It changes no value beyond rounding.
     **options
-        ``h0`` fixes the magnitude offset, in km/s/Mpc; by default that is marginalised, since a release's zero
-        point is a convention. ``bins`` is the number of redshift bins of ``binned_median`` (√N/4, from 4 to 12),
-        or their edges. ``dof`` is the degrees of freedom of ``student_t`` (4). ``outlier_scale`` is the extra
-        scatter of a bad measurement in ``mixture`` (1 mag).
+        ``h0`` fixes the magnitude offset, in km/s/Mpc; by default that is marginalised, since a release's
+        zero point is a convention. ``bins`` is the number of redshift bins of ``binned_median`` (√N/4, from 4
+        to 12), or their edges. ``dof`` is the degrees of freedom of ``student_t`` (4). ``outlier_scale`` is
+        the extra scatter of a bad measurement in ``mixture`` (1 mag).
 
     Returns
     -------
@@ -116,7 +116,8 @@ def likelihood(
 class Likelihood:
     """A catalogue and probes, reduced once, for use on many grids or points.
 
-    The arguments are those of `likelihood`. `given` may name the linear parameters that will be scanned or fixed.
+    The arguments are those of `likelihood`. `given` may name the linear parameters that will be scanned or
+    fixed.
 
     Attributes
     ----------
@@ -138,7 +139,8 @@ class Likelihood:
         **options: Any,
     ) -> None:
         self.options, self._kinds = resolve_options(options), resolve_statistics(statistics)
-        self.probes, self.left_out = resolve_probes(probes), {}
+        self.probes = resolve_probes(probes)
+        self.left_out: dict[str, str] = {}
         self.rows = None if catalog is None else Rows(as_sample(catalog), resolve_nuisance(catalog, nuisance))
         if self.rows is None:
             if needing := ["nuisance"] * bool(nuisance) + [
@@ -215,7 +217,7 @@ class Likelihood:
         return evaluate(own.evaluator, len(self.statistics), values)
 
     def profile_at(self, **parameters: ArrayLike | None) -> Floats:
-        """The same at the best linear parameters, with no constant from integrating over them: −χ²/2 for chi2."""
+        """The same at the best linear parameters, with no constant from their integral: −χ²/2 for chi2."""
         own, values = self._for_values(parameters)
         return evaluate(own.evaluator.profile, len(self.statistics), values)
 
@@ -224,7 +226,8 @@ class Likelihood:
     ) -> list[dict[str, Floats]]:
         """For each statistic, the Gaussian posterior of the linear parameters that it determines, at points.
 
-        Each array is over (1 + axis, point): the median, then the change along each independent axis of the errors.
+        Each array is over (1 + axis, point): the median, then the change along each independent axis of the
+        errors.
         """
         own, values = self._for_values(parameters)
         flat = dict(zip(values, map(np.ravel, np.broadcast_arrays(*values.values())), strict=True))
@@ -241,7 +244,7 @@ class Likelihood:
         ]
 
     def predictions_at(self, parameters: Mapping[str, ArrayLike]) -> tuple[list[Floats], dict[str, float]]:
-        """What each probe would measure in one universe, at the best linear parameters; and those parameters."""
+        """Return what each probe would measure in one universe, and the linear parameters that fit best."""
         own, values = self._for_values(parameters)
         with np.errstate(all="ignore"):
             batch = Batch(own.evaluator, values, in_detail=True)
@@ -255,8 +258,8 @@ class Likelihood:
     def log_prob(self, names: Sequence[str], **fixed: float) -> LogProb:
         """Return ln L as a picklable function of the parameters `names`, in that order, for a sampler.
 
-        It gives a float for shape (k,), and an array for (n, k). It is −inf, never an error, for a value out of
-        range, and holds no prior. The likelihood must have one statistic.
+        It gives a float for shape (k,), and an array for (n, k). It is −inf, never an error, for a value out
+        of range, and holds no prior. The likelihood must have one statistic.
 
         Examples
         --------
@@ -268,8 +271,8 @@ class Likelihood:
         names = [names] if isinstance(names, str) else list(names)
         if len(self.statistics) > 1:
             raise ValueError(
-                f"log_prob needs one statistic, but this likelihood has {', '.join(self.statistics)}; make it with, "
-                "say, statistics='rank'"
+                f"log_prob needs one statistic, but this likelihood has {', '.join(self.statistics)}; make "
+                "it with, say, statistics='rank'"
             )
         if len({*names, *fixed}) < len(names) + len(fixed):
             raise ValueError(
@@ -338,7 +341,7 @@ class Likelihood:
             expansion,
             frozenset(name for name in given if name in self.linear_parameters),
         )
-        constants = {} if self.options.h0 is None else {"h0": np.float64(self.options.h0)}
+        constants = {} if self.options.h0 is None else {"h0": np.asarray(self.options.h0)}
         if twice := self.given & set(constants) or set(self.linear_parameters) & set(expansion.parameters):
             raise ValueError(
                 f"{min(twice)} is given twice, as an option and as a parameter; keep one of them"
@@ -387,13 +390,14 @@ class Likelihood:
         for probe, name in needs:
             if name not in self.expansion.parameters:
                 raise ValueError(
-                    f"the probe {probe.name} needs {name}, which the expansion {self.expansion.name!r} does not have; "
-                    "drop the probe"
+                    f"the probe {probe.name} needs {name}, which the expansion {self.expansion.name!r} does "
+                    "not have; drop the probe"
                 )
         ratios = [probe for probe in self.probes if isinstance(probe, Ratios) and probe.is_bao]
         if scales.has_bao and not scales.bao_tied and sum(len(probe.z) for probe in ratios) < 2:
             raise ValueError(
-                f"{ratios[0].name} has one measurement, which H0 r_d alone can fit; add other BAO data or a CMB probe"
+                f"{ratios[0].name} has one measurement, which H0 r_d alone can fit; add other BAO data or a "
+                "CMB probe"
             )
         if self.rows is None and (
             "absolute_magnitude" in self._known

@@ -24,7 +24,7 @@ class LogProb:
             raise ValueError(f"the point has shape {points.shape}; give a value for each of {self.names}")
         rows = np.atleast_2d(points)
         inside = ((rows >= self.low) & (rows <= self.high)).all(1)
-        given = self.fixed | dict(zip(self.names, rows[inside].T, strict=True))
+        given: dict[str, Any] = self.fixed | dict(zip(self.names, rows[inside].T, strict=True))
         out = np.full(len(rows), -np.inf)
         if inside.any():
             out[inside] = evaluate(self.evaluator, 1, given | self.evaluator.expansion.completed(given))[0]

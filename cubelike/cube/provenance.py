@@ -30,7 +30,9 @@ _RENAMED = {"sha256": "catalog_sha256", "h0": "catalog_h0"}
 
 
 def of_grid(grid: xr.Dataset) -> dict[str, str]:
-    """The parameters, and the values of the fixed ones. If two cubes that differ in these are added, xarray drops
+    """The parameters, and the values of the fixed ones.
+
+    If two cubes that differ in these are added, xarray drops
     both the coordinate and the attribute, which is how a reduction can tell."""
     names = parameters_of(grid)
     fixed = ", ".join(f"{name} = {grid[name].item():.12g}" for name in names if not grid[name].ndim)

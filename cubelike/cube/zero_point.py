@@ -23,7 +23,8 @@ def anchors(
 ) -> Anchors:
     """Work out what is known of the zero point. `h0` is the option, and `given` names it too.
 
-    A catalogue's own zero point is a convention. It is trusted only if H0 is given and nothing else measures H0.
+    A catalogue's own zero point is a convention. It is trusted only if H0 is given and nothing else measures
+    H0.
     """
     sample, assumed = rows.sample, assumed_magnitude(rows.sample)
     priors = [probe for probe in probes if probe.parameter is ABSOLUTE_MAGNITUDE]
@@ -37,13 +38,14 @@ def anchors(
         raise ValueError("absolute_magnitude is measured twice; give one value")
     if rows.has_calibrators and (twice := priors or [probe for probe in probes if probe.name == "h0"]):
         raise ValueError(
-            f"the calibrators of {rows.label} measure {twice[0].name} already, so the probe {twice[0].description} "
-            "would probably count them twice; drop it, or use a catalogue without calibrators"
+            f"the calibrators of {rows.label} measure {twice[0].name} already, so the probe "
+            f"{twice[0].description} would probably count them twice; drop it, or use a catalogue without "
+            "calibrators"
         )
     if priors and any(probe.name == "h0" for probe in probes):
         raise ValueError(
-            "the probes h0 and absolute_magnitude usually come from the same distance ladder, which would then be "
-            "counted twice; give one of them"
+            "the probes h0 and absolute_magnitude usually come from the same distance ladder, which would "
+            "then be counted twice; give one of them"
         )
     anchored = bool(rows.has_calibrators or priors or magnitude_given)
     trusted = scales.h0_given and not anchored and not scales.measures_h0
@@ -51,8 +53,8 @@ def anchors(
         check_zero_point(sample, h0)
     elif h0 is not None and not anchored and sample.attrs.get("magnitudes") not in ("apparent", "arbitrary"):
         raise ValueError(
-            f"the option h0 fixes the zero point of {rows.label}, but a probe measures H0 too; leave h0 out, or "
-            "put h0 on the grid, which fixes H0 and leaves the zero point free"
+            f"the option h0 fixes the zero point of {rows.label}, but a probe measures H0 too; leave h0 out, "
+            "or put h0 on the grid, which fixes H0 and leaves the zero point free"
         )
     return Anchors(
         zero_point_fixed=trusted,
@@ -80,8 +82,9 @@ def check_zero_point(sample: Sample, h0: float | None) -> None:
         raise ValueError(f"the zero point of {name} is arbitrary, so h0 cannot fix its offset; leave h0 out")
     if h0 is None:
         warnings.warn(
-            f"h0 is measured against the zero point of {name}, which is taken as exact, so its interval leaves "
-            "out the calibration's error; for H0, use calibrators or the probe absolute_magnitude=VALUE:ERROR",
+            f"h0 is measured against the zero point of {name}, which is taken as exact, so its interval "
+            "leaves out the calibration's error; for H0, use calibrators or the probe "
+            "absolute_magnitude=VALUE:ERROR",
             stacklevel=6,
         )
     elif (own := sample.attrs.get("h0")) is not None and own != h0:

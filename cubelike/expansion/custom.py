@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cubelike.arrays import Floats
 from cubelike.expansion.family import Family, Values
 from cubelike.expansion.given import GivenCells
 from cubelike.kernels.cells import Cells
 from cubelike.kernels.distances import MAX_REDSHIFT
-from cubelike.kernels.lanes import Floats
 from cubelike.parameters import DENSITIES, Parameter, check_name
 
 Function = Callable[..., ArrayLike]
@@ -26,7 +26,7 @@ DEFINED: dict[str, "Expansion"] = {}
 `derive` finds its function."""
 
 _TRIAL_Z = np.array([0, 0.13, 0.57, 1.9])
-_GREEK = "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi rho sigma tau phi chi psi omega Delta"
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi rho sigma tau phi chi psi omega"
 
 
 class Expansion(Family):
@@ -56,7 +56,8 @@ class Expansion(Family):
     --------
     >>> import cubelike as cl
     >>> linear = Expansion("linear", w=lambda z, w0, w1=0: w0 + w1 * z / (1 + z))
-    >>> round(float(cl.distance_modulus(1.0, cl.grid(expansion=linear, omega_m=0.3, w0=-1), expansion=linear)), 6)
+    >>> point = cl.grid(expansion=linear, omega_m=0.3, w0=-1)
+    >>> round(float(cl.distance_modulus(1.0, point, expansion=linear)), 6)
     44.100238
     """
 
@@ -131,7 +132,8 @@ class Expansion(Family):
     def require_one_today(self, today: Floats) -> None:
         if self.kind != "w" and (wrong := abs(today - 1) > 1e-6).any():
             raise ValueError(
-                f"{self.label} is {today[wrong][0]:.7g} at z = 0, where it must be 1; divide it by its value there"
+                f"{self.label} is {today[wrong][0]:.7g} at z = 0, where it must be 1; divide it by its value "
+                "there"
             )
 
     def _wrong_shape(self, returned: str) -> str:
@@ -153,7 +155,8 @@ class Expansion(Family):
             if self.label in str(error):
                 raise
             raise ValueError(
-                f"{self.label} fails on arrays ({error}); write it with NumPy's functions, and np.where for `if`"
+                f"{self.label} fails on arrays ({error}); write it with NumPy's functions, and np.where for "
+                "`if`"
             ) from error
         if not np.allclose(together[:, -1], singly, rtol=1e-6, equal_nan=True):
             raise ValueError(self._wrong_shape("values that depend on the shape of its arguments"))
@@ -226,6 +229,7 @@ def _checked_breaks(name: str, breaks: Sequence[float]) -> tuple[float, ...]:
         values = np.array([np.nan])
     if not ((values >= 0) & (values <= MAX_REDSHIFT)).all() or len(values) > MAX_BREAKS:
         raise ValueError(
-            f"breaks of expansion {name!r} is {breaks!r}; give at most {MAX_BREAKS} redshifts, up to {MAX_REDSHIFT:g}"
+            f"breaks of expansion {name!r} is {breaks!r}; give at most {MAX_BREAKS} redshifts, up to "
+            f"{MAX_REDSHIFT:g}"
         )
     return tuple(values[values > 0].tolist())

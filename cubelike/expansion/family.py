@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cubelike.arrays import Floats
 from cubelike.kernels.cells import Cells
-from cubelike.kernels.lanes import Floats
 from cubelike.parameters import ALPHA, DENSITIES, WA, Parameter, W, by_name, remainder
 
 Values = Mapping[str, Floats]
@@ -54,7 +54,7 @@ class Family:
                     "omega_m, omega_lambda and omega_k do not add up to 1; give only two of them"
                 )
             values["omega_k"] = curvature
-        values = {name: np.float64(value) for name, value in self.defaults.items()} | values
+        values = {name: np.asarray(value) for name, value in self.defaults.items()} | values
         if self.sums_to_one and "omega_lambda" not in values:
             values["omega_lambda"] = remainder(values["omega_m"], values["omega_k"])
         return values
@@ -72,7 +72,8 @@ class Family:
                 and not (self.sums_to_one and name == "omega_lambda")
             ):
                 raise ValueError(
-                    f"{owner or f'the {self.name} expansion'} needs a value of {name}, and has only {list(given)}"
+                    f"{owner or f'the {self.name} expansion'} needs a value of {name}, and has only "
+                    f"{list(given)}"
                 )
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cubelike.arrays import Flags, Floats, Integers
 from cubelike.expansion.family import Values
 from cubelike.kernels import friedmann
 from cubelike.kernels.cells import Cells
@@ -12,7 +13,6 @@ from cubelike.kernels.distances import comoving_distance
 from cubelike.kernels.field import NO_KNOTS
 from cubelike.kernels.friedmann import BIG_BANG, CURVATURE, DARK_ENERGY, HISTORY, MATTER
 from cubelike.kernels.histories import Histories
-from cubelike.kernels.lanes import Flags, Floats, Integers
 
 if TYPE_CHECKING:
     from cubelike.expansion.custom import Expansion
@@ -34,7 +34,7 @@ class GivenCells(Cells):
         self.name, self.breaks = f"expansion {expansion.name!r}", expansion.breaks
         self.own = {name: np.asarray(values[name], float) for name in expansion.arguments}
         self.own_shape = np.broadcast_shapes(*(each.shape for each in self.own.values()))
-        rows = {HISTORY: np.arange(np.prod(self.own_shape)).reshape(self.own_shape)}
+        rows: dict[int, np.ndarray] = {HISTORY: np.arange(np.prod(self.own_shape)).reshape(self.own_shape)}
         if expansion.sums_to_one:
             rows |= {MATTER: values["omega_m"], DARK_ENERGY: values["omega_lambda"]}
         else:
@@ -80,8 +80,8 @@ class GivenCells(Cells):
                 and (~fades & (earliest < -1e-6) & (self[DARK_ENERGY] > 0) & self.possible).any()
             ):
                 raise ValueError(
-                    f"at early times {self.name} has less matter than omega_m (1 + z)³, so a probe that takes the "
-                    "sound horizon from omega_m cannot be used with it"
+                    f"at early times {self.name} has less matter than omega_m (1 + z)³, so a probe that "
+                    "takes the sound horizon from omega_m cannot be used with it"
                 )
         return (self[MATTER] > 0) & fades & (abs(earliest) < _LARGEST if self.expansion.kind != "w" else True)
 

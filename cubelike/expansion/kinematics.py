@@ -20,7 +20,7 @@ _BATCH = 4096
 
 
 class Universes:
-    """Many universes of one expansion. `values` are its parameters: numbers, or arrays over the `count` universes.
+    """Many universes of one expansion, whose parameter `values` are numbers or arrays of length `count`.
 
     Each method gives an array over the universes, or over (redshift, universe).
     """
@@ -55,7 +55,8 @@ class Universes:
         """ρ(z)/ρ(0) of all that is neither matter nor curvature."""
         if "omega_m" not in self.values:
             raise ValueError(
-                f"the expansion {self.expansion.name!r} has no omega_m, so it does not say what part is dark energy"
+                f"the expansion {self.expansion.name!r} has no omega_m, so it does not say what part is dark "
+                "energy"
             )
         omega_m, omega_k, x = self.values["omega_m"], self.values.get("omega_k", 0.0), 1 + z[:, None]
         return (self.hubble_rate(z) ** 2 - (omega_m * x + omega_k) * x**2) / (1 - omega_m - omega_k)
@@ -65,7 +66,7 @@ class Universes:
         return self._slope(lambda at: np.log(abs(self.dark_density(at))), z) / 3 - 1
 
     def om(self, z: Floats) -> Floats:
-        """Sahni, Shafieloo & Starobinsky's (2008) Om(z) = (E² − 1)/((1 + z)³ − 1), which is Ωm in flat ΛCDM."""
+        """Om(z) = (E² − 1)/((1 + z)³ − 1), which is Ωm in flat ΛCDM (Sahni et al. 2008)."""
         z = np.maximum(z, 1e-6)
         return (self.hubble_rate(z) ** 2 - 1) / ((1 + z[:, None]) ** 3 - 1)
 

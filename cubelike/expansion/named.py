@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from cubelike.arrays import Floats
 from cubelike.expansion.custom import DEFINED, Expansion
 from cubelike.expansion.family import STANDARD, Family
-from cubelike.kernels.lanes import Floats
 from cubelike.parameters import Parameter
 
 BIN_EDGES = (0.2, 0.4, 0.6, 0.8, 1.2)
@@ -44,8 +44,8 @@ def _cosmographic(z: Floats, q0: Floats, j0: Floats) -> Floats:
 def w_bins(edges: Sequence[float] = BIN_EDGES, name: str = "w-bins") -> Expansion:
     """Make dark energy whose w is constant in each bin of redshift.
 
-    `edges` are the redshifts between the bins. The parameters are ``w1`` for the nearest bin, ``w2`` and so on;
-    the last bin has no end.
+    `edges` are the redshifts between the bins. The parameters are ``w1`` for the nearest bin, ``w2`` and so
+    on; the last bin has no end.
 
     Examples
     --------
@@ -87,7 +87,8 @@ def as_expansion(expansion: Any) -> Family:
         return _from_astropy(expansion)
     if not isinstance(expansion, str) or expansion.lower() not in EXPANSIONS:
         raise ValueError(
-            f"there is no expansion {expansion!r}; use one of {', '.join(EXPANSIONS)}, or a cubelike.Expansion"
+            f"there is no expansion {expansion!r}; use one of {', '.join(EXPANSIONS)}, or a "
+            "cubelike.Expansion"
         )
     return _named(expansion.lower())
 

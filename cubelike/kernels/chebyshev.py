@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from cubelike.arrays import Floats
 from cubelike.kernels.jit import inline
-from cubelike.kernels.lanes import Floats, Lanes, fma, row, spread
+from cubelike.kernels.lanes import Lanes, fma, row, spread
 
 ORDER = 24
 NODES = chebyshev.chebpts1(ORDER)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cubelike.arrays import Floats, Integers
 from cubelike.kernels.binomial import log_binomial
 from cubelike.kernels.elementary import multiply
 from cubelike.kernels.jit import inline, routine
-from cubelike.kernels.lanes import WIDTH, Floats, Integers, Lanes, aligned, fma, padded, row, set_row, spread
+from cubelike.kernels.lanes import WIDTH, Lanes, aligned, fma, padded, row, set_row, spread
 
 assert WIDTH % 4 == 0  # `multiply` takes the precision's rows in fours, and they must fit in a padded tile
 

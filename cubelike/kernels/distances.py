@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cubelike.arrays import Flags, Floats, Integers
 from cubelike.kernels import panels
 from cubelike.kernels.cells import Cells
 from cubelike.kernels.chebyshev import ORDER, tile_at
 from cubelike.kernels.elementary import count_up_to
 from cubelike.kernels.friedmann import CURVATURE, MATTER
 from cubelike.kernels.jit import kernel
-from cubelike.kernels.lanes import WIDTH, Flags, Floats, Integers, aligned, padded, set_row
+from cubelike.kernels.lanes import WIDTH, aligned, padded, set_row
 from cubelike.kernels.panels import CAREFUL, CELL, HALF_WIDTH, IS_CURVE, LOW, START, STOP, piece_values
 
 SPEED_OF_LIGHT = 299792.458  # km/s
@@ -72,7 +73,7 @@ class Redshifts:
         return self.v[: self.count] / (self.top / 2) - 1
 
     def series_panels(self, depth: int) -> tuple[Integers, Floats]:
-        """The panels, down to ``depth``, that give a series: rows of (number, start, stop), and of their ends.
+        """The panels down to ``depth`` that give a series: rows of (number, start, stop), and their ends.
 
         They are numbered as in a table of pieces.
         """
@@ -275,8 +276,8 @@ def _run(cells: Cells, jobs: panels.Jobs) -> None:
         steps, begun = (steps + 1) * (now_begun == begun), now_begun
         if steps > _MOST_STEPS:
             raise ValueError(
-                f"the function of {cells.name} is too rough to integrate; compute it in double precision, and "
-                "list in breaks the redshifts where it jumps or kinks"
+                f"the function of {cells.name} is too rough to integrate; compute it in double precision, "
+                "and list in breaks the redshifts where it jumps or kinks"
             )
         if len(group) > 0.7 * groups * WIDTH:  # then idle lanes cost less than picking out the others
             owners = jobs.cells[walks[:, None, panels.JOB]]

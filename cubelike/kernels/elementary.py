@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from cubelike.arrays import Floats
 from cubelike.kernels.jit import inline, routine
 from cubelike.kernels.lanes import (
     WIDTH,
-    Floats,
     Lanes,
     fma,
     keep_bits,

@@ -10,14 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
+from cubelike.arrays import Floats, Integers
 from cubelike.kernels.chebyshev import NODES, ORDER, TO_VALUES
 from cubelike.kernels.distances import Curves, Redshifts
 from cubelike.kernels.elementary import multiply
 from cubelike.kernels.jit import inline, kernel, routine
 from cubelike.kernels.lanes import (
     WIDTH,
-    Floats,
-    Integers,
     Lanes,
     aligned,
     fma,

@@ -7,13 +7,12 @@ any other expansion they are *given* its values, with a column for each distinct
 
 import numpy as np
 
+from cubelike.arrays import Flags, Floats
 from cubelike.kernels.elementary import LANE_NUMBERS, exp, log
 from cubelike.kernels.field import log_density
 from cubelike.kernels.jit import inline, kernel, routine
 from cubelike.kernels.lanes import (
     WIDTH,
-    Flags,
-    Floats,
     Lanes,
     aligned,
     any_lane,

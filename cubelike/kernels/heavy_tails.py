@@ -16,11 +16,11 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import roots_legendre
 
+from cubelike.arrays import Floats
 from cubelike.kernels.elementary import polynomial
 from cubelike.kernels.jit import inline, routine
 from cubelike.kernels.lanes import (
     WIDTH,
-    Floats,
     Lanes,
     aligned,
     fma,

@@ -13,6 +13,7 @@ import math
 
 import numpy as np
 
+from cubelike.arrays import Floats
 from cubelike.kernels.heavy_tails import (
     Cell,
     Law,
@@ -23,7 +24,6 @@ from cubelike.kernels.heavy_tails import (
     overall_curvature,
 )
 from cubelike.kernels.jit import inline, kernel, routine
-from cubelike.kernels.lanes import Floats
 from cubelike.kernels.peak_sum import Sum
 
 # The trapezoid rule with a step of √2 widths, and six Gauss–Legendre points on four widths, integrate a

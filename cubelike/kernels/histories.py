@@ -1,7 +1,7 @@
 """The dark energy's density from a user's equation of state: ln d = 3 ∫ w du, with u = ln(1 + z).
 
-Each distinct set of parameters is one *history*. Its w is fitted by Chebyshev series on panels of u, which are
-halved until they resolve it, and the series are integrated.
+Each distinct set of parameters is one *history*. Its w is fitted by Chebyshev series on panels of u, which
+are halved until they resolve it, and the series are integrated.
 """
 
 import math
@@ -10,8 +10,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from cubelike.arrays import Floats, Integers
 from cubelike.kernels.jit import kernel
-from cubelike.kernels.lanes import Floats, Integers
 
 _EDGES = np.array([0, 0.65, 1.3, 3, 7, 13.001])
 _POINTS = 13

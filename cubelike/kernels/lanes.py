@@ -21,14 +21,12 @@ from numba import types
 from numba.core import cgutils
 from numba.core.errors import TypingError
 from numba.extending import lower_builtin, models, register_model, type_callable
-from numpy.typing import NDArray
+
+from cubelike.arrays import Floats
 
 WIDTH = 16
 """The number of lanes. A module that needs a certain number asserts it."""
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
-Flags = NDArray[np.bool_]
 Lanes = Any  # exists only in compiled code
 
 

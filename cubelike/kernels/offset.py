@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cubelike.arrays import Floats, Integers
 from cubelike.kernels.chebyshev import ORDER, tile_at
 from cubelike.kernels.counts import CountLaw, log_law_range, log_law_steps
 from cubelike.kernels.distances import Curves
@@ -26,8 +27,6 @@ from cubelike.kernels.envelope import ROUNDING, Observed, bound_residuals, gathe
 from cubelike.kernels.jit import inline, kernel, routine
 from cubelike.kernels.lanes import (
     WIDTH,
-    Floats,
-    Integers,
     Lanes,
     aligned,
     any_lane,

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cubelike.arrays import Flags, Floats, Integers
 from cubelike.kernels.chebyshev import INTEGRATE, NODES, ORDER, TO_ENDS, TO_SERIES, evaluate, tail
 from cubelike.kernels.elementary import count_up_to, log, multiply, polynomial
 from cubelike.kernels.friedmann import (
@@ -31,9 +32,6 @@ from cubelike.kernels.friedmann import (
 from cubelike.kernels.jit import inline, kernel, routine
 from cubelike.kernels.lanes import (
     WIDTH,
-    Flags,
-    Floats,
-    Integers,
     Lanes,
     aligned,
     any_lane,
@@ -60,7 +58,7 @@ CELL, PANEL, START, STOP, IS_CURVE, CAREFUL = range(6)
 # A piece's row of coefficients ends with its panel's lower end and half its width.
 LOW, HALF_WIDTH = ORDER, ORDER + 1
 SAMPLES = ORDER + 2
-"""A given function is also sampled just inside both ends of a panel, so that no step hides beyond the nodes."""
+"""A given function is also sampled just inside a panel's ends, so that no step hides beyond the nodes."""
 
 _CURVE_TOLERANCE = 1e-7  # mag
 _TOLERANCE, _ANTIPODE_TOLERANCE = 3e-8, 1e-12  # of the integrand, relative

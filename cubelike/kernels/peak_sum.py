@@ -8,9 +8,10 @@ scale. The terms rise to one peak and fall again, so about ten of the hundreds o
 import math
 from typing import NamedTuple
 
+from cubelike.arrays import Floats
 from cubelike.kernels.elementary import LN2, binary_exponent, mantissa
 from cubelike.kernels.jit import routine
-from cubelike.kernels.lanes import WIDTH, Floats, load, product, spread, total
+from cubelike.kernels.lanes import WIDTH, load, product, spread, total
 
 STRIDE = 8 * WIDTH
 """The z_i are padded to a multiple of this. Each lane multiplies eight factors, which cannot overflow."""

@@ -1,4 +1,4 @@
-"""A = rᵀWr, and B = xᵀWr for a few columns x, for residuals r = y − g, at a cost that does not grow with the catalogue.
+"""A = rᵀWr and B = xᵀWr, for residuals r = y − g and a few columns x, at a cost independent of the rows.
 
 A curve is a series with coefficients a, so A = yᵀWy − 2 aᵀ(TᵀWy) + aᵀ(TᵀWT)a, where T holds the
 polynomials at the catalogue's redshifts. The brackets are computed once.
@@ -7,24 +7,12 @@ polynomials at the catalogue's redshifts. The brackets are computed once.
 import numpy as np
 from numpy.typing import NDArray
 
+from cubelike.arrays import Floats, Integers
 from cubelike.kernels.chebyshev import ORDER
 from cubelike.kernels.distances import Pieces
 from cubelike.kernels.elementary import LANE_NUMBERS
 from cubelike.kernels.jit import inline, kernel
-from cubelike.kernels.lanes import (
-    WIDTH,
-    Floats,
-    Integers,
-    Lanes,
-    fma,
-    load,
-    row,
-    set_row,
-    spread,
-    store,
-    total,
-    where,
-)
+from cubelike.kernels.lanes import WIDTH, Lanes, fma, load, row, set_row, spread, store, total, where
 from cubelike.kernels.panels import IS_CURVE, PANEL, START, STOP, piece_values
 
 # A panel's row of moments: Σ w T_|m| from m = 1 − ORDER up, then Σ w y T_m, then Σ w y².

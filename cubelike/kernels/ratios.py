@@ -1,8 +1,9 @@
 """χ² of measurements that are products of powers of D_M and H, times one unknown scale."""
 
+from cubelike.arrays import Floats
 from cubelike.kernels.elementary import exp, log
 from cubelike.kernels.jit import kernel
-from cubelike.kernels.lanes import WIDTH, Floats, fma, load, row, set_row, spread, store, where
+from cubelike.kernels.lanes import WIDTH, fma, load, row, set_row, spread, store, where
 
 # The columns of a table of measurements. Each is predicted as exp(CONSTANT + CURVE_POWER × g) × E^RATE_POWER,
 # at its PLACE among the redshifts, and times the scale if it is SCALED. WHITE is its whitened value.

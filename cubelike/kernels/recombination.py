@@ -1,19 +1,20 @@
 """The early universe: the sound horizon at the drag epoch, and what a compressed CMB likelihood measures.
 
-The arguments are x = ln h and y = ln ω_b. A compressed likelihood holds only with the formulae that it was made
-with, so there are two conventions:
+The arguments are x = ln h and y = ln ω_b. A compressed likelihood holds only with the formulae that it was
+made with, so there are two conventions:
 
 - `MASSLESS`: those of Chen, Huang & Wang (2019), with Hu & Sugiyama's (1996) z*.
 - `MASSIVE`: CAMB's, with one neutrino of 0.06 eV that counts in Ωm, N_eff = 3.044 and T = 2.7255 K.
 
-χ(z*) comes from a fixed quadrature rule. The caller removes that rule's error with the adaptive integral, as a
-correction for each cell.
+χ(z*) comes from a fixed quadrature rule. The caller removes that rule's error with the adaptive integral, as
+a correction for each cell.
 """
 
 import math
 
 import numpy as np
 
+from cubelike.arrays import Floats
 from cubelike.kernels.elementary import exp, log
 from cubelike.kernels.friedmann import (
     CURVATURE,
@@ -26,7 +27,7 @@ from cubelike.kernels.friedmann import (
     shared_dark_energies,
 )
 from cubelike.kernels.jit import inline, routine
-from cubelike.kernels.lanes import WIDTH, Floats, Lanes, aligned, fma, row, set_row, spread, sqrt
+from cubelike.kernels.lanes import WIDTH, Lanes, aligned, fma, row, set_row, spread, sqrt
 from cubelike.kernels.panels import curvature_factor
 
 NO_CMB, MASSLESS, MASSIVE = range(3)
@@ -130,7 +131,7 @@ def _last_scattering(convention: int, y: Lanes, log_matter: Lanes) -> Lanes:
 def horizons(
     table: Floats, first: int, convention: int, heavy: int, x: Lanes, y: Lanes, work: Floats
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """χ(z*) by the fixed rule, H0 r_s(z*)/c, z* and Ωr. Unless ``heavy`` is 1, radiation is taken as massless."""
+    """χ(z*) by the fixed rule, H0 r_s(z*)/c, z* and Ωr. ``heavy`` is 1 to count the neutrino's mass."""
     omega_m, omega_k = parameter(table, MATTER, first), parameter(table, CURVATURE, first)
     log_matter, shape = log(omega_m) + 2.0 * x, _RADIATION_SHAPES[heavy]
     if convention == MASSLESS:

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from cubelike.arrays import Flags, Floats, Integers
 from cubelike.kernels.binomial import log_factorials
 from cubelike.kernels.jit import inline, kernel
-from cubelike.kernels.lanes import Flags, Floats, Integers
 
 # Runs so long that they are this rare are counted as if no sequence held two, which is right to this order.
 _RARE = 1e-6

@@ -1,9 +1,9 @@
 """The integral over H0 and the baryon density, which several terms of a likelihood can share.
 
-In a cell, every term but the CMB is a Gaussian in one *quantity*: ln h, h, c/(H0 r_d) or ω_b. All are functions
-of x = ln h and of y, which is ln ω_b unless r_d or h r_d is fixed in its place. Whichever of x and y are free are
-integrated out, under uniform priors on H0 and ω_b, by Laplace's method: Newton's method finds the peak, and the
-integrand is taken to be Gaussian about it.
+In a cell, every term but the CMB is a Gaussian in one *quantity*: ln h, h, c/(H0 r_d) or ω_b. All are
+functions of x = ln h and of y, which is ln ω_b unless r_d or h r_d is fixed in its place. Whichever of x and
+y are free are integrated out, under uniform priors on H0 and ω_b, by Laplace's method: Newton's method finds
+the peak, and the integrand is taken to be Gaussian about it.
 """
 
 import math
@@ -11,31 +11,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cubelike.arrays import Floats
 from cubelike.kernels import recombination
 from cubelike.kernels.distances import SPEED_OF_LIGHT
 from cubelike.kernels.elementary import exp, log, multiply
 from cubelike.kernels.friedmann import MATTER, parameter
 from cubelike.kernels.jit import inline, kernel, routine
-from cubelike.kernels.lanes import (
-    WIDTH,
-    Floats,
-    Lanes,
-    any_lane,
-    fma,
-    row,
-    set_row,
-    spread,
-    sqrt,
-    store,
-    where,
-)
+from cubelike.kernels.lanes import WIDTH, Lanes, any_lane, fma, row, set_row, spread, sqrt, store, where
 from cubelike.kernels.recombination import NO_CMB, SPARE, log_baryons, log_clustering, log_drag_horizon
 
 LOG_H, HUBBLE, BAO_SCALE, BARYONS = range(4)  # the quantities
 BY_BARYONS, BY_HORIZON, BY_BAO_SCALE = range(3)  # what y is the logarithm of: ω_b, r_d or h r_d
 
 # The rows of the table of results, one column a cell. It begins with each quantity's precision and centre.
-# From POINTS on come (ln h, ln ω_b, ln r_d) at the median, then one standard deviation along each of two axes.
+# From POINTS on come (ln h, ln ω_b, ln r_d) at the median, then one standard deviation along each of two
+# axes.
 CORRECTION, X, Y, LOG_LIKELIHOOD, CHI2, Z_STAR, RADIATION, CHI, POINTS = range(8, 17)
 OBSERVED = POINTS + 9  # the CMB's observables, if the table has rows for them
 
@@ -112,7 +102,7 @@ def _first_guess(table: Floats, first: int, plan: Plan, y: Lanes, work: Floats) 
 def _minimise(
     table: Floats, first: int, x: Lanes, y: Lanes, plan: Plan, results: Floats, work: Floats
 ) -> tuple:
-    """Newton's method within a shrinking reach. Returns the peak, the cost there, and its second derivatives."""
+    """Newton's method with a shrinking step. Returns the peak, and the cost and its curvatures there."""
     h, around = _DIFFERENCE, work[SPARE, 12:]
     here = _cost(table, first, x, y, plan, results, work)
     reach, gain = where(here < np.inf, 1.0, 0.0), spread(0.0)

@@ -6,12 +6,13 @@ block, and only the remaining, *undecided* supernovae are compared with each cur
 
 import numpy as np
 
+from cubelike.arrays import Floats, Integers
 from cubelike.kernels.chebyshev import ORDER, tile_at
 from cubelike.kernels.counts import CountLaw, log_law
 from cubelike.kernels.distances import Curves
 from cubelike.kernels.envelope import Observed, bound_residuals, gather, scatter, similar_together
 from cubelike.kernels.jit import kernel
-from cubelike.kernels.lanes import WIDTH, Floats, Integers, aligned, padded, row, set_row, spread, where
+from cubelike.kernels.lanes import WIDTH, aligned, padded, row, set_row, spread, where
 
 _BLOCK = 128  # cells
 assert _BLOCK % WIDTH == 0

@@ -64,7 +64,7 @@ def enlarged(points: Points, proposal: Proposal, worth: float, most: int) -> Poi
 
 
 def shared_points(pilots: Sequence[Target], generator: np.random.Generator) -> Points:
-    """Spread points over where the posteriors of one truth's mocks fall, which spares each mock its own search.
+    """Spread points over where the posteriors of one truth's mocks fall, so that no mock needs a search.
 
     They follow a low power of the mean likelihood of a few `pilots`.
     """
@@ -132,8 +132,8 @@ def _tempered(points: Points, powers: Floats | float) -> Floats:
 def _close_in_on_peaks(points: Points) -> bool:
     """Follow each local maximum of the first scan uphill, if it has several.
 
-    A narrow mode shows there only as a low bump, which the tempered weights would pass over. The same goes for a
-    lone peak far out in the tail of a prior.
+    A narrow mode shows there only as a low bump, which the tempered weights would pass over. The same goes
+    for a lone peak far out in the tail of a prior.
     """
     prior, (n_free, n_points) = points.target.prior, points.values.shape
     if n_points <= 8 * n_free or n_free > MANY:  # in many dimensions a scan is too sparse to show bumps
@@ -146,9 +146,9 @@ def _close_in_on_peaks(points: Points) -> bool:
     )
     found: dict[int, tuple[int, Floats, Floats]] = {}
     for statistic, heights in enumerate(points.log_likelihood):
-        peaks, neighbours = _local_maxima(shares, heights, 8 * n_free)
-        if len(peaks) > 1 or in_a_tail[:, peaks].any():
-            for peak, around in zip(peaks[:_PEAKS], neighbours, strict=False):
+        maxima, neighbours = _local_maxima(shares, heights, 8 * n_free)
+        if len(maxima) > 1 or in_a_tail[:, maxima].any():
+            for peak, around in zip(maxima[:_PEAKS], neighbours, strict=False):
                 found.setdefault(
                     peak, (statistic, points.mapped[:, peak], points.mapped[:, around].std(1) / 2)
                 )
@@ -172,7 +172,7 @@ def _close_in_on_peaks(points: Points) -> bool:
 
 
 def _local_maxima(places: Floats, heights: Floats, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Find the points that are higher than their `count` nearest neighbours, highest first, and those neighbours."""
+    """Find the points higher than their `count` nearest neighbours, highest first, and those neighbours."""
     if len(places) == 1:
         order, steps = places[0].argsort(), np.r_[-count // 2 : 0, 1 : count // 2 + 1]
         ranks = order.argsort()[:, None]
@@ -181,7 +181,8 @@ def _local_maxima(places: Floats, heights: Floats, count: int) -> tuple[np.ndarr
         ]
         candidates = np.arange(len(heights))
     else:
-        # Only the highest point of a small box can be a local maximum, which leaves few to measure distances from.
+        # Only the highest point of a small box can be a local maximum, which leaves few to measure distances
+        # from.
         side = int((len(heights) / 2) ** (1 / len(places)))
         boxes = np.minimum(places * side, side - 1).astype(int)
         highest = np.full((side + 2,) * len(places), -np.inf)

@@ -29,7 +29,7 @@ _IN_MEMORY = 2**23  # values of a cube
 
 
 def findings(likelihood: Likelihood, points: Points) -> tuple[dict[str, Any], Records, linear.Loadings]:
-    """Return attributes for the result, the records of its statistics, and its linear parameters' loadings."""
+    """Return the result's attributes, its statistics' records and its linear parameters' loadings."""
     model, plain = points.target.model, likelihood.only("chi2")
     best = maximise(points, Target.of(model, plain, profile=True))[0][:, 0]
     attrs = fit_quality(likelihood, model.values(best), len(model.free))

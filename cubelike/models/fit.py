@@ -54,9 +54,9 @@ def fit(
     -------
     xarray.DataArray or xarray.Dataset
         The posterior density, in memory, on uneven axes. They record the model's prior, so
-        ``evidence(likelihood(catalog, post))`` is that of the whole model. Or else draws, as from `to_samples`.
-        Either gives `interval` the linear parameters that the data determine, such as ``h0``, and `summary` the
-        shift of each robust statistic from ``chi2``.
+        ``evidence(likelihood(catalog, post))`` is that of the whole model. Or else draws, as from
+        `to_samples`. Either gives `interval` the linear parameters that the data determine, such as ``h0``,
+        and `summary` the shift of each robust statistic from ``chi2``.
 
     Examples
     --------
@@ -97,8 +97,8 @@ class Search:
         fits_a_grid = len(self.model.free) <= zoom.MAX_AXES
         if method == "grid" and not fits_a_grid:
             raise ValueError(
-                f"model {self.model.name!r} has {len(self.model.free)} free parameters, and a grid serves at most "
-                f"{zoom.MAX_AXES}; use cubelike.fit, which then gives draws"
+                f"model {self.model.name!r} has {len(self.model.free)} free parameters, and a grid serves at "
+                f"most {zoom.MAX_AXES}; use cubelike.fit, which then gives draws"
             )
         with threadpool_limits(1):
             if method != "draws" and fits_a_grid:
@@ -112,8 +112,9 @@ class Search:
     def _finished(self, cube: xr.DataArray, unsettled: list[str]) -> xr.DataArray:
         if unsettled:
             warnings.warn(
-                f"the posterior of model {self.model.name!r} is too thin or rough for {zoom.MAX_CELLS:,} cells, which "
-                f"leave {', '.join(unsettled)} unresolved; narrow the priors, fix a parameter, or ask for draws",
+                f"the posterior of model {self.model.name!r} is too thin or rough for {zoom.MAX_CELLS:,} "
+                f"cells, which leave {', '.join(unsettled)} unresolved; narrow the priors, fix a parameter, "
+                "or ask for draws",
                 stacklevel=4,
             )
             cube.attrs["unresolved"] = " ".join(unsettled)
@@ -183,7 +184,8 @@ class Search:
             return {"effective_draws": min(worth, DRAWS)}
         words = f"the points are worth only {worth:,} independent draws"
         warnings.warn(
-            f"the fit of model {self.model.name!r} has not converged: {words}; narrow the priors or fix a parameter",
+            f"the fit of model {self.model.name!r} has not converged: {words}; narrow the priors or fix a "
+            "parameter",
             stacklevel=5,
         )
         return {"effective_draws": max(worth, 1), "unconverged": words}

@@ -19,8 +19,8 @@ Goodness = dict[str, dict[str, Any]]
 def goodness(likelihood: Likelihood, best: Mapping[str, Any], n_free: int) -> Goodness:
     """Judge the best fit of a likelihood whose one statistic is chi2.
 
-    A term loses a degree of freedom for each parameter that it alone fits. Shared ones are taken only from the
-    total, so the p-value of a term among others errs high.
+    A term loses a degree of freedom for each parameter that it alone fits. Shared ones are taken only from
+    the total, so the p-value of a term among others errs high.
     """
     total = -2 * likelihood.profile_at(**best).item()
     predictions = likelihood.predictions_at(best)[0] if likelihood.probes else []
@@ -63,7 +63,7 @@ def misfits(found: Goodness, statistics: tuple[str, ...]) -> list[str]:
 
 
 def _users_of_each_scale(likelihood: Likelihood) -> list[list[int]]:
-    """For each shared parameter that is fitted, the numbers of the probes that depend on it; −1 is the supernovae."""
+    """For each shared parameter that is fitted, number the probes that use it; −1 is the supernovae."""
     scales, probes = likelihood.evaluator.scales, list(enumerate(likelihood.probes))
 
     def users(*parameters: object) -> list[int]:

@@ -59,7 +59,8 @@ def with_medians(
     indices = np.unravel_index(cells, cube.shape[1:] or 1)
     values = {name: cube[name].values for name in cube.attrs["parameters"].split() if not cube[name].ndim}
     values |= {name: cube[name].values[at] for name, at in zip(axes, indices, strict=False)}
-    found, coords = likelihood.linear_at(values, with_errors=False), {}
+    found = likelihood.linear_at(values, with_errors=False)
+    coords: dict[str, xr.Variable] = {}
     for name, by_statistic in loadings.items():
         medians = np.full(density.shape, np.nan, np.float32)
         for row, own in zip(medians, found, strict=True):
@@ -73,7 +74,8 @@ def with_medians(
 
 def drawn(likelihood: Likelihood, points: Points, chosen: Integers) -> dict[str, Floats]:
     """Draw the linear parameters at the `chosen` points, over (statistic, draw)."""
-    model, values = points.target.model, {}
+    model = points.target.model
+    values: dict[str, Floats] = {}
     if not any(
         reported(likelihood, own)
         for own in likelihood.linear_at(model.values(points.values[:, chosen[0, :1]]))

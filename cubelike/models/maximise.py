@@ -1,7 +1,7 @@
 """A model's best fit.
 
-SciPy's optimisers ask for one point at a time, which costs as much here as a hundred points together, and they
-stall on the steps of a sign statistic and at a prior's cut. This search takes all of those alike.
+SciPy's optimisers ask for one point at a time, which costs as much here as a hundred points together, and
+they stall on the steps of a sign statistic and at a prior's cut. This search takes all of those alike.
 """
 
 import numpy as np
@@ -13,9 +13,9 @@ from cubelike.models.points import Points, Target
 def maximise(points: Points, target: Target | None = None, *, settled: float = 1e-4) -> tuple[Floats, Floats]:
     """Climb from the best of the points to each statistic's highest likelihood within the prior.
 
-    Each step scatters points around the best so far, with the spread of the runners-up, until those are within
-    `settled` of it in ln L. Returns the best fits over
-    (parameter, statistic), and their heights. Another `target` of the same model may be climbed in place of theirs.
+    Each step scatters points around the best so far, with the spread of the runners-up, until those are
+    within `settled` of it in ln L. Returns the best fits over (parameter, statistic), and their heights.
+    Another `target` of the same model may be climbed in place of theirs.
     """
     n_free, own = len(points.values), target is None
     target, kept = target or points.target, max(24, 10 * n_free)

@@ -1,10 +1,11 @@
 """Mixtures of Gaussians: their density, and fitting one to weighted points.
 
-The log of a Gaussian is linear in the points' *monomials* (1, x_i and x_i x_j). So all the components at all the
-points take one matrix product, and so do all their moments.
+The log of a Gaussian is linear in the points' *monomials* (1, x_i and x_i x_j). So all the components at all
+the points take one matrix product, and so do all their moments.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ _POINTS_AT_ONCE = 2048  # whose products with all the components stay in the pro
 
 
 class Gaussians(NamedTuple):
-    """Over the components: each one's share of the points, its mean, and the Cholesky factor of its covariance."""
+    """Each component's share of the points, its mean, and the Cholesky factor of its covariance."""
 
     shares: Floats
     means: Floats
@@ -32,7 +33,7 @@ class Gaussians(NamedTuple):
         local = Gaussians(
             self.shares * np.prod(np.diag(whiten)), (self.means - centre) @ whiten.T, whiten @ self.roots
         )
-        return _Density(centre, whiten, *local.coefficients())
+        return partial(_density, centre, whiten, *local.coefficients())
 
     def coefficients(self) -> tuple[Floats, Floats]:
         """Of the monomials, in the log of each component times its share; and the peak of that log."""
@@ -44,19 +45,13 @@ class Gaussians(NamedTuple):
         return np.c_[peaks - 0.5 * (linear * self.means).sum(1), linear, quadratic], peaks
 
 
-class _Density(NamedTuple):
-    centre: Floats
-    whiten: Floats
-    coefficients: Floats
-    peaks: Floats
-
-    def __call__(self, points: Floats) -> Floats:
-        white, density = self.whiten @ (points - self.centre[:, None]), np.empty(points.shape[1])
-        for first in range(0, len(density), _POINTS_AT_ONCE):
-            logs = self.coefficients @ _monomials(white[:, first : first + _POINTS_AT_ONCE])
-            np.exp(np.clip(logs, -600, self.peaks.max(), out=logs), out=logs)
-            density[first : first + _POINTS_AT_ONCE] = logs.sum(0)
-        return density
+def _density(centre: Floats, whiten: Floats, coefficients: Floats, peaks: Floats, points: Floats) -> Floats:
+    white, density = whiten @ (points - centre[:, None]), np.empty(points.shape[1])
+    for first in range(0, len(density), _POINTS_AT_ONCE):
+        logs = coefficients @ _monomials(white[:, first : first + _POINTS_AT_ONCE])
+        np.exp(np.clip(logs, -600, peaks.max(), out=logs), out=logs)
+        density[first : first + _POINTS_AT_ONCE] = logs.sum(0)
+    return density
 
 
 def fit_mixture(points: Floats, weights: Floats, n_gaussians: int, blur: Floats) -> Gaussians:
@@ -91,13 +86,12 @@ def _moments(sums: Floats, floor: Floats) -> Gaussians:
     means, (rows, columns) = averages[:, 1 : 1 + n_dims], np.triu_indices(len(floor))
     squares = np.empty((len(sums), n_dims, n_dims))
     squares[:, rows, columns] = squares[:, columns, rows] = averages[:, 1 + n_dims :]
-    return Gaussians(
-        sums[:, 0], means, np.linalg.cholesky(squares - means[:, :, None] * means[:, None] + floor)
-    )
+    covariances: Floats = squares - means[:, :, None] * means[:, None] + floor
+    return Gaussians(sums[:, 0], means, np.linalg.cholesky(covariances).astype(float))
 
 
 def _groups(points: Floats, weights: Floats, count: int) -> Floats:
-    """The weights of up to `count` groups, over (group, point). The heaviest and longest is always halved next."""
+    """The weights of up to `count` groups, over (group, point). The heaviest and longest is halved next."""
 
     def halved(members: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         own, share = weights[members], weights[members].sum()

@@ -35,8 +35,8 @@ class Model:
     amplitudes
         The names of any nuisance terms whose amplitudes are among the parameters, to be scanned or fixed.
     **parameters
-        Those of `grid`, with the same defaults; up to ten may be free. Each is a number, ``(low, high)`` for a uniform prior,
-        ``(low, high, "log")``, or a frozen ``scipy.stats`` distribution.
+        Those of `grid`, with the same defaults; up to ten may be free. Each is a number, ``(low, high)`` for
+        a uniform prior, ``(low, high, "log")``, or a frozen ``scipy.stats`` distribution.
 
     Examples
     --------
@@ -84,8 +84,8 @@ class Model:
             self.declared[key].checked(values)
         if len(self.shapes) > MAX_FREE:
             raise ValueError(
-                f"model {name!r} has {len(self.shapes)} free parameters, and at most {MAX_FREE} can be fitted; fix "
-                "some, or give Likelihood.log_prob to another sampler"
+                f"model {name!r} has {len(self.shapes)} free parameters, and at most {MAX_FREE} can be "
+                "fitted; fix some, or give Likelihood.log_prob to another sampler"
             )
 
     def __repr__(self) -> str:
@@ -127,7 +127,11 @@ class Model:
                 if self.expansion.sums_to_one
                 else parameters
             )
-        kept = {"expansion": self.expansion, "where": self.where, "amplitudes": self.amplitudes}
+        kept: dict[str, Any] = {
+            "expansion": self.expansion,
+            "where": self.where,
+            "amplitudes": self.amplitudes,
+        }
         return Model(self.name, **kept | self.parameters | parameters)
 
     def with_positive_priors(self, kind: str) -> "Model":
@@ -162,7 +166,7 @@ class Model:
     def allows(self, points: Floats) -> Flags:
         """Say which points are within the prior's bounds and its cut."""
         bounds = self.bounds
-        allowed = ((points >= bounds[:, :1]) & (points <= bounds[:, 1:])).all(0)
+        allowed = np.logical_and.reduce((points >= bounds[:, :1]) & (points <= bounds[:, 1:]))
         if self.where is not None and allowed.any():
             within = points[:, allowed]
             if getattr(self.where, "takes_arrays", False):  # a Dataset costs more than a few hundred cells

@@ -13,8 +13,8 @@ _INSIDE = 1e-3  # of a parameter's range
 def is_regular(simple: Model, truth: Floats, rich: Model, start: Floats) -> bool:
     """Say whether `rich` holds the `simple` model around its point `truth`, as Wilks's theorem needs.
 
-    The two need not share an expansion, so their histories are matched. The match must lie inside the prior, and
-    every parameter must still have an effect there. `start` is a point of `rich` to search from.
+    The two need not share an expansion, so their histories are matched. The match must lie inside the prior,
+    and every parameter must still have an effect there. `start` is a point of `rich` to search from.
     """
     from scipy.optimize import least_squares
 

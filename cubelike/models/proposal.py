@@ -19,7 +19,7 @@ from cubelike.reduce.shapes import Distribution, Logarithmic, Uniform
 _PRIOR_SHARE, _WIDE_SHARE = 0.08, 0.17
 _WIDENING = (1.15, 2.5)
 MANY = 5
-"""With more free parameters, most of a Gaussian would lie outside the prior's box. Each range is then mapped so
+"""With more free parameters, most of a Gaussian would lie outside the prior's box, so each range is mapped so
 that its prior is a unit normal. With fewer, only a log prior is mapped, which keeps thin ridges straight."""
 
 
@@ -70,7 +70,7 @@ class Proposal:
         return self.gaussians.density()
 
     def prepared(self, points: Floats) -> tuple[Floats, Floats]:
-        """Take points within the prior's bounds to the mapped space, and find the log of the prior's density there."""
+        """Take points within the prior's bounds to the mapped space, and find ln of the prior there."""
         mapped, log_prior = np.empty_like(points), np.zeros(points.shape[1])
         for shape, row, out in zip(self.shapes, points, mapped, strict=True):
             if self._is_normalised(shape):

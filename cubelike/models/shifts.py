@@ -1,9 +1,9 @@
 """How far each robust statistic moves a result from chi2's, against how far noise alone would.
 
-The two share their data, so Gaussian noise moves them nearly together. A posterior mean answers a small change of
-the data y by a · δy, with a = C⁻¹ Cov(model, parameter). The noise of a shift is then that of the difference of two
-such sums, plus the part of the pseudo-data that is no linear function of the data. Its size is the one that the
-robust step learned, and not the stated one.
+The two share their data, so Gaussian noise moves them nearly together. A posterior mean answers a small
+change of the data y by a · δy, with a = C⁻¹ Cov(model, parameter). The noise of a shift is then that of the
+difference of two such sums, plus the part of the pseudo-data that is no linear function of the data. Its size
+is the one that the robust step learned, and not the stated one.
 """
 
 from collections.abc import Mapping
@@ -25,8 +25,8 @@ def shifts(
 ) -> dict[str, dict[str, float]]:
     """Return the shift of each parameter's posterior mean, in units of its noise, for each robust statistic.
 
-    `values` are points, with `weights` over (statistic, point). `parameters` holds for each statistic the Gaussians
-    of `Likelihood.linear_at`, with the other parameters in the same form.
+    `values` are points, with `weights` over (statistic, point). `parameters` holds for each statistic the
+    Gaussians of `Likelihood.linear_at`, with the other parameters in the same form.
     """
     design, labels, statistics = likelihood.design, likelihood.statistics, likelihood.evaluator.statistics
     robust = [row for row, each in enumerate(statistics) if isinstance(each, Robust)]

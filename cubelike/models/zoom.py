@@ -29,7 +29,7 @@ _CUT_POINTS = 34  # in each cell, to find how much of it a cut leaves
 def zoomed_cube(
     likelihood: Likelihood, points: Points, cut_share: float, chunks: Chunks, *, give_up: bool
 ) -> tuple[xr.DataArray | None, list[str]]:
-    """Return the log-likelihood in memory, with its model's prior; and the parameters that it leaves unresolved.
+    """Return the log-likelihood in memory, with its model's prior; and the parameters left unresolved.
 
     With `give_up`, there is no cube if it is plain beforehand that it would need too many cells.
     """
@@ -38,8 +38,8 @@ def zoomed_cube(
         return likelihood.cube(grid(expansion=model.expansion, **model.parameters)).compute(), []
     weights, bounds = points.weights, _allowed_bounds(model, points)
     axes = [
-        zoomed(*each, weights, ends)
-        for *each, ends in zip(model.shapes.values(), points.values, bounds, strict=True)
+        zoomed(shape, values, weights, ends)
+        for shape, values, ends in zip(model.shapes.values(), points.values, bounds, strict=True)
     ]
     wanted = _first_counts(points.values, weights)
     while not (give_up and wanted.prod() > 2 * MAX_CELLS):
@@ -109,7 +109,8 @@ def _prior_coords(
                 _passes(model, {name: edge[:-1] + offset * np.diff(edge) for name, edge, offset in edges})
                 / _CUT_POINTS
             )
-        # More than half of a cell counts just if its node is allowed. That tells draws on which side the cut is.
+        # More than half of a cell counts just if its node is allowed. That tells draws on which side the cut
+        # is.
         at_nodes = _passes(model, nodes)
         shares = np.where(at_nodes, np.maximum(inside, 0.51), np.minimum(inside, 0.49)) / cut_share
         spanned = [name for name, size in zip(nodes, shares.shape, strict=True) if size > 1]

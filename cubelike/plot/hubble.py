@@ -51,9 +51,10 @@ def hubble_diagram(
 ) -> Figure:
     """Draw the distances against redshift, and their residuals with each bin's median and interval.
 
-    Surveys differ in colour. The black points among the residuals are weighted means, with errors that allow for the
-    covariance. Calibrators are left out. The last panel's bins and voters are those of ``binned_median``. The intervals are binomial, so they leave out
-    any covariance. Of more than 20,000 supernovae a seeded sample is drawn, but the medians use them all.
+    Surveys differ in colour. The black points among the residuals are weighted means, with errors that allow
+    for the covariance. Calibrators are left out. The last panel's bins and voters are those of
+    ``binned_median``. The intervals are binomial, so they leave out any covariance. Of more than 20,000
+    supernovae a seeded sample is drawn, but the medians use them all.
 
     Parameters
     ----------
@@ -131,7 +132,7 @@ def hubble_diagram(
 def weighted_bins(
     sample: Sample, residuals: Floats, count: int = WEIGHTED_BINS
 ) -> tuple[Floats, Floats, Floats]:
-    """Average residuals in bins that are even in ln z, by their errors. Returns the redshifts, means and errors."""
+    """Return the redshifts, weighted means and errors of the residuals, in bins that are even in ln z."""
     variance = sample.mu_err**2 if sample.covariance is None else np.diagonal(sample.covariance)
     edges = np.geomspace(sample.z.min(), sample.z.max(), count + 1)[1:-1]
     member = np.unique(np.searchsorted(edges, sample.z), return_inverse=True)[1]
@@ -141,7 +142,8 @@ def weighted_bins(
     else:
         each = weights * (member == np.arange(member.max() + 1)[:, None])
         errors = np.einsum("bi,bi->b", each @ sample.covariance, each)
-    return np.bincount(member, weights * sample.z), np.bincount(member, weights * residuals), np.sqrt(errors)
+    z, means = (np.bincount(member, weights * each).astype(float) for each in (sample.z, residuals))
+    return z, means, np.sqrt(errors)
 
 
 def _surveys(catalog: xr.Dataset, survey: str | bool) -> dict[str, np.ndarray]:

@@ -87,7 +87,8 @@ def bands(
     ratios = [probe for probe in resolve_probes(probes) if isinstance(probe, Ratios)]
     columns = 1 + (len(names) > 3)
     rows = -(-len(names) // columns)
-    fig, entries = fig or new_figure(1 + 4.2 * columns, 1.3 + 2.1 * rows), []  # type: Figure, Entries
+    fig = fig or new_figure(1 + 4.2 * columns, 1.3 + 2.1 * rows)
+    entries: Entries = []
     panels = {name: own_axes(fig.add_subplot(rows, columns, place)) for place, name in enumerate(names, 1)}
     for (label, part), look in zip(
         (each for own in series for each in own), looks_of(list(map(len, series))), strict=True
@@ -103,14 +104,14 @@ def bands(
             for each in _draw_data(ax, name, series[0][0][1], catalog, ratios)
             if each[0] not in dict(entries)
         ]
-        ax.set_xlim(first["z"].min(), first["z"].max())
+        ax.set_xlim(first["z"].values.min(), first["z"].values.max())
         label_axes(
             ax,
             "z" if place >= len(names) - columns else None,
             name,
             {name: first[name].attrs, "z": {"latex": "z"}},
         )
-    title = level_words(first["level"].values) + ", blinded" * any(
+    title = level_words(first["level"].values.tolist()) + ", blinded" * any(
         "blinded" in each.attrs for each in found.values()
     )
     add_legend(

@@ -88,7 +88,8 @@ def varying_in(results: Sequence[Shown]) -> list[str]:
 
 def draw_mark(ax: Axes, mark: Mapping[str, float] | None, x: str, y: str | None = None) -> None:
     """Draw a dotted line at each marked value, and a cross where two meet."""
-    mark, line = mark or {}, {"color": "0.35", "linestyle": ":", "linewidth": 0.8, "zorder": 1}
+    line: dict[str, Any] = {"color": "0.35", "linestyle": ":", "linewidth": 0.8, "zorder": 1}
+    mark = mark or {}
     if x in mark:
         ax.axvline(mark[x], **line)
     if y is not None and y in mark:

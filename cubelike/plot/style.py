@@ -59,7 +59,8 @@ def look_of(index: int) -> dict[str, Any]:
 def looks_of(counts: Sequence[int], drawn: int = 0) -> list[dict[str, Any]]:
     """Style results that have these numbers of statistics, after others that are `drawn` already.
 
-    A lone result's statistics each get a colour. Among several, each result does, and its statistics differ in dashes.
+    A lone result's statistics each get a colour. Among several, each result does, and its statistics differ
+    in dashes.
     """
     if len(counts) == 1:
         return [look_of(drawn + index) for index in range(counts[0])]
@@ -106,7 +107,7 @@ def label_axes(
 
 
 def label_of(name: str, attrs: Mapping[Any, Any], beside: Collection[str] = ()) -> tuple[str, bool]:
-    """A parameter's label, and whether it is mathematics. A symbol that matplotlib cannot set gives way to the name."""
+    """A parameter's label, and whether it is mathematics. The name stands in for a faulty symbol."""
     if (symbol := labels.symbol(name, attrs, beside)) is not None:
         with contextlib.suppress(ValueError):
             _MATH.parse(symbol)

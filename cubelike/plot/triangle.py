@@ -43,8 +43,8 @@ def corner(
     Parameters
     ----------
     result
-        A summary, which is drawn with no further pass over the cube; a posterior, a cube or draws; or a mapping
-        of labels to those.
+        A summary, which is drawn with no further pass over the cube; a posterior, a cube or draws; or a
+        mapping of labels to those.
     parameters
         Which to show, in order; by default the scanned ones, and ``h0`` if the data determine it.
     levels
@@ -280,7 +280,7 @@ def _write_intervals(ax: Axes, result: Shown, name: str, looks: dict[str, dict[s
 
 
 def _title(about: list[dict[Any, Any]], levels: float | Sequence[float], *, named: bool) -> str:
-    """Name the levels, and the data unless the results have labels, in lines short enough for the empty corner."""
+    """Name the levels, and the data unless the results have labels, in lines that fit the empty corner."""
     probes = (words.partition(":")[0] for words in str(about[0].get("probes", "")).split("; "))
     parts = [] if named else [str(about[0].get("catalog", "")), *probes]
     data = ", ".join(part.rsplit("/", 1)[-1] for part in parts if part not in ("", "none"))

@@ -17,7 +17,7 @@ _MARKERS = "osD^vP*"
 
 
 def whisker(results: Any, parameter: str, *, mark: float | None = None, ax: Axes | None = None) -> Axes:
-    """Draw a parameter's median and interval in each result, one above another, with a colour for each statistic.
+    """Draw a parameter's interval in each result, one above another, with a colour for each statistic.
 
     A limit is an arrow from its 95% bound. Any other interval that must not be quoted is pale, and flagged.
 
@@ -42,7 +42,8 @@ def whisker(results: Any, parameter: str, *, mark: float | None = None, ax: Axes
     every = [Shown(label, result) for label, result in as_mapping(results).items()]
     if lacking := [each for each in every if parameter not in each.summary.parameter]:
         raise ValueError(
-            f"{lacking[0].label or 'the result'} has no interval of {parameter!r}, only of {', '.join(lacking[0].names)}"
+            f"{lacking[0].label or 'the result'} has no interval of {parameter!r}, only of "
+            f"{', '.join(lacking[0].names)}"
         )
     if len(levels := {each.summary["level"].item() for each in every}) > 1:
         raise ValueError(f"the summaries have the levels {sorted(levels)}; make them all with one")

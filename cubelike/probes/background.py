@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cubelike.arrays import Floats
 from cubelike.kernels.cells import Cells
 from cubelike.kernels.distances import Curves, Redshifts, check_redshifts, transverse_distance
-from cubelike.kernels.lanes import Floats
 from cubelike.kernels.panels import MAGNITUDES
 
 

@@ -5,8 +5,8 @@ import hashlib
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cubelike.arrays import Floats
 from cubelike.kernels import recombination
-from cubelike.kernels.lanes import Floats
 from cubelike.kernels.recombination import MASSIVE, MASSLESS, OBSERVABLES
 from cubelike.probes.background import Background
 from cubelike.probes.term import CMB, Measured, Probe, whitening
@@ -78,8 +78,8 @@ def cmb(mean: ArrayLike, covariance: ArrayLike, *, name: str = "cmb") -> Compres
     Parameters
     ----------
     mean
-        θ* in radians (not 100 θ*), ω_b, and ω_bc, which leaves out the neutrinos. They are defined as in CAMB,
-        with one neutrino of 0.06 eV.
+        θ* in radians (not 100 θ*), ω_b, and ω_bc, which leaves out the neutrinos. They are defined as in
+        CAMB, with one neutrino of 0.06 eV.
     covariance
         Their 3 × 3 covariance.
     """

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cubelike.kernels.lanes import Floats
+from cubelike.arrays import Floats
 from cubelike.parameters import Parameter
 from cubelike.probes.background import Background
 from cubelike.probes.term import CMB, GALAXIES, Measured, Probe, whitening

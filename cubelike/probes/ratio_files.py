@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cubelike.arrays import Floats
 from cubelike.catalog.covariance import read_matrix
 from cubelike.catalog.files import fetch
 from cubelike.catalog.table import numbers, place, read_table, simplified
 from cubelike.kernels.distances import MAX_REDSHIFT
-from cubelike.kernels.lanes import Floats
 from cubelike.probes.ratios import Ratios
 
 File = str | PathLike[str]
@@ -55,8 +55,8 @@ def bao(
         A table of redshift, value and quantity: ``DM_over_rs``, ``DH_over_rs``, ``DV_over_rs`` or ``F_AP``,
         which is D_M/D_H. Rows of ``f_sigma8`` are left out, since they measure growth.
     covariance
-        The square covariance matrix, in the same order. Without it the table needs a column of errors, between
-        the value and the quantity.
+        The square covariance matrix, in the same order. Without it the table needs a column of errors,
+        between the value and the quantity.
     name, data
         As for `GaussianProbe`.
     """
@@ -69,7 +69,7 @@ def bao(
     z, values = numbers(table, columns["z"]), numbers(table, columns["value"])
     labels = [str(label) for label in table.iloc[:, columns["quantity"]]]
     kept = np.array([_plain(label) not in _GROWTH for label in labels])
-    for position in np.flatnonzero(kept):
+    for position in np.flatnonzero(kept).tolist():
         if _plain(label := labels[position]) not in _BAO:
             problem = f"the quantity is {label}; it must be DM_over_rs, DH_over_rs, DV_over_rs or F_AP"
         elif not 0 < z[position] <= MAX_REDSHIFT:
@@ -117,7 +117,8 @@ def hubble_rates(
     if (bad := np.flatnonzero(~((z > 0) & (z < 20) & (values > 10) & (values < 1e4)))).size:
         raise ValueError(
             f"{place(rows, bad[0])}: z is {z[bad[0]]:g} and H is {values[bad[0]]:g}; the columns must be a "
-            "positive redshift, H in km/s/Mpc and its error (give a value at z = 0 as the probe h0=VALUE:ERROR)"
+            "positive redshift, H in km/s/Mpc and its error (give a value at z = 0 as the probe "
+            "h0=VALUE:ERROR)"
         )
     matrix = _covariance(rows, columns, covariance)
     probe = Ratios(name or Path(table).name, z, ["H"] * len(z), values, matrix, str(covariance or table))

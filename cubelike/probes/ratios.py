@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cubelike.arrays import Floats
 from cubelike.kernels import ratios
 from cubelike.kernels.distances import SPEED_OF_LIGHT, Curves, Redshifts, conformal
 from cubelike.kernels.friedmann import node_tiles
-from cubelike.kernels.lanes import WIDTH, Floats, aligned
+from cubelike.kernels.lanes import WIDTH, aligned
 from cubelike.kernels.panels import MAGNITUDES
 from cubelike.kernels.ratios import CONSTANT, CURVE_POWER, PLACE, RATE_POWER, SCALED, WHITE
 from cubelike.parameters import H0, H_RD, Parameter
@@ -29,6 +30,7 @@ class Ratios(Probe):
     """BAO are linear in c/(H0 r_d), bar F_AP, which has no scale. H(z) is linear in H0."""
 
     parameter: Parameter | None
+    own: Redshifts
 
     def __init__(
         self, name: str, z: Floats, quantities: Sequence[str], mean: Floats, covariance: Floats, source: str
@@ -51,7 +53,8 @@ class Ratios(Probe):
         )
         self.distinct, self.table[:, PLACE] = np.unique(z, return_inverse=True)
         self.nodes = node_tiles(np.log1p(self.distinct))
-        self.radiation_share, self.shared_rows = 0.0, None
+        self.radiation_share = 0.0
+        self.shared_rows: slice | np.ndarray | None = None
 
     def with_mean(self, mean: Floats) -> "Ratios":
         other = super().with_mean(mean)
@@ -61,7 +64,7 @@ class Ratios(Probe):
         return other
 
     def placed(self, extra: Floats | None, breaks: tuple[float, ...], radiation_share: float) -> "Ratios":
-        """The same probe, reading its distances from curves over the redshifts `extra`, or else from its own."""
+        """The same probe, with distances from curves over the redshifts `extra`, or else from its own."""
         other = self.with_mean(self.mean)
         other.radiation_share = radiation_share
         other.own = Redshifts(self.distinct[-1:], breaks=breaks, extra=self.distinct)

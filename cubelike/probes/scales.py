@@ -1,4 +1,4 @@
-"""The linear parameters that the terms of a likelihood share: H0, the sound horizon and the baryon density."""
+"""The linear parameters that a likelihood's terms share: H0, the sound horizon and the baryon density."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from cubelike.arrays import Floats
 from cubelike.kernels import recombination
 from cubelike.kernels import scales as kernel
 from cubelike.kernels.cells import Cells
 from cubelike.kernels.distances import SPEED_OF_LIGHT, comoving_distance
 from cubelike.kernels.friedmann import NOT_GIVEN
-from cubelike.kernels.lanes import Floats, aligned, padded
+from cubelike.kernels.lanes import aligned, padded
 from cubelike.kernels.scales import CHI, CORRECTION, RADIATION, Z_STAR, X, Y
 from cubelike.probes.compressed_cmb import CompressedCmb
 from cubelike.probes.term import Measured, Probe

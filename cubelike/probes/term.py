@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cubelike.arrays import Floats
 from cubelike.catalog.definite import cholesky, symmetrised
-from cubelike.kernels.lanes import Floats
 from cubelike.parameters import Parameter
 from cubelike.probes.background import Background
 
@@ -13,7 +13,7 @@ CMB, GALAXIES = "the CMB", "galaxies that SDSS and DESI both cover"
 
 
 class Measured(NamedTuple):
-    """A probe's lowest χ² in each cell, and the Gaussian that it then is in its linear parameter's quantity."""
+    """A probe's lowest χ² in each cell, and its Gaussian there in the quantity that it is linear in."""
 
     chi2: Floats | float
     precision: Floats | float = 0.0

@@ -1,7 +1,8 @@
 """How a fit records its linear parameters without making them axes.
 
-Given the cell, they have a Gaussian posterior. Its median is a coordinate over (statistic, the axes). Its covariance
-hardly changes over the posterior, so it is stored once, as each parameter's *loadings* on independent unit normals.
+Given the cell, they have a Gaussian posterior. Its median is a coordinate over (statistic, the axes). Its
+covariance hardly changes over the posterior, so it is stored once, as each parameter's *loadings* on
+independent unit normals.
 """
 
 import json
@@ -49,7 +50,7 @@ def attrs_of(array: xr.DataArray, name: str) -> dict[str, str]:
 def draw(
     density: xr.DataArray, cells: Sequence[np.ndarray], offsets: Floats, generator: np.random.Generator
 ) -> dict[str, Floats]:
-    """Draw the linear parameters of one statistic at points, each a cell and its offset from that cell's node."""
+    """Draw one statistic's linear parameters at points, each a cell and an offset from its node."""
     if not (names := names_in(density)):
         return {}
     label, normals, drawn = (
@@ -67,8 +68,8 @@ def draw(
             continue
         if loadings is None or np.isnan(centre).mean() > 1e-3:
             raise ValueError(
-                f"the fit did not record {name} for this statistic ({label or 'unlabelled'}), or where this posterior "
-                "lies; fit again, with the prior that you want as a cubelike.Model"
+                f"the fit did not record {name} for this statistic ({label or 'unlabelled'}), or where this "
+                "posterior lies; fit again, with the prior that you want as a cubelike.Model"
             )
         for axis, dim in enumerate(density.dims):
             centre += np.nan_to_num(slope(medians, density[dim].values, cells, axis)) * offsets[axis]

@@ -46,8 +46,8 @@ def contours(
         Over ``statistic`` and ``level``: the density ``threshold``, the probability really ``enclosed``,
         the ``lower`` and ``upper`` extent of each ``parameter``, and closed outlines as ``x`` and ``y``
         over ``vertex``, with NaN between pieces. An outline follows the grid's edge where that cuts it.
-        ``status`` is ``ok``; ``cut`` if the region reaches an edge of the grid or prior; or else a fault of the two
-        parameters' intervals, as for `interval`.
+        ``status`` is ``ok``; ``cut`` if the region reaches an edge of the grid or prior; or else a fault of
+        the two parameters' intervals, as for `interval`.
 
     Examples
     --------

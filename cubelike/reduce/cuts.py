@@ -1,7 +1,7 @@
-"""How far the edges of a grid or prior move each parameter, through its correlations with the one that they cut.
+"""How far the edge of a grid or prior moves each parameter, through its correlation with the one cut.
 
-If an edge moved outwards by δ, the probability p δ would come in, at the mean position of the posterior along that
-edge. The shift that this gives each parameter is measured in its own σ, for δ of one σ across the edge.
+If an edge moved outwards by δ, the probability p δ would come in, at the mean position of the posterior along
+that edge. The shift that this gives each parameter is measured in its own σ, for δ of one σ across the edge.
 """
 
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ from cubelike.reduce.layout import cell_widths
 def shifts_on_grid(
     planes: Mapping[tuple[str, ...], tuple[Floats, Floats, Floats]], axes: list[str]
 ) -> tuple[Floats, Floats]:
-    """From the two-axis marginals, each as (x, y, density): the shifts over (edge, axis), and the covariance."""
+    """From two-axis marginals, each (x, y, density): the shifts over (edge, axis), and the covariance."""
     covariance, edges = np.zeros((len(axes), len(axes))), []
     for pair, (x, y, density) in planes.items():
         at = [axes.index(name) for name in pair]
@@ -26,8 +26,8 @@ def shifts_on_grid(
             edges += [(order, *edge) for way in (1, -1) for edge in _edges(across[::way], along, rows[::way])]
     along_axis: dict[tuple[int, bool], Floats] = {}
     shifts = []
-    for order, is_straight, density, position in edges:
-        flow = density * np.sqrt(covariance[order[0], order[0]])
+    for order, is_straight, height, position in edges:
+        flow = height * np.sqrt(covariance[order[0], order[0]])
         if is_straight:  # every plane that has this axis shows the same edge
             shift = along_axis.setdefault((order[0], position[0] > 0), np.zeros(len(axes)))
             shift[order] = flow * position
@@ -39,7 +39,7 @@ def shifts_on_grid(
 
 
 def _edges(across: Floats, along: Floats, rows: Floats) -> list[tuple[bool, float, Floats]]:
-    """Where each column of a plane begins: whether that is at the first row, the density there, and its centre."""
+    """Where each column of a plane begins: whether at the first row, the density there, and its centre."""
     columns, first = np.arange(len(along)), (rows > 0).argmax(0)
     # A cell that a bound cuts is only partly filled, so its neighbour counts too.
     inner = rows[np.minimum(first + (first > 0), len(across) - 1), columns]
@@ -54,7 +54,7 @@ def _edges(across: Floats, along: Floats, rows: Floats) -> list[tuple[bool, floa
 
 
 def shifts_of_draws(draws: Floats, supports: Floats, near_cut: Floats | None) -> Floats:
-    """The largest shift of each row of draws, in its σ, from the bounds of the other rows and from any cut."""
+    """The largest shift of each row of draws, in its σ, from the other rows' bounds and from any cut."""
     with np.errstate(invalid="ignore", divide="ignore"):
         sigma = draws.std(1, keepdims=True)
         pulls = np.nan_to_num((draws - draws.mean(1, keepdims=True)) / sigma)

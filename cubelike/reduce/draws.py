@@ -13,7 +13,7 @@ from cubelike.reduce import layout
 from cubelike.reduce.cuts import shifts_of_draws
 
 NEAR_CUT = "near_cut"
-"""A coordinate that is 1/(the layer's thickness in σ) for the draws in a thin layer along a cut, and else 0."""
+"""A coordinate that is 1/(the layer's thickness in σ) for draws in a thin layer along a cut, and else 0."""
 
 FEWEST_DRAWS = 10
 _NODES = {1: 256, 2: 160}
@@ -57,7 +57,7 @@ class Draws:
         )
 
     def of(self, names: Sequence[str]) -> Iterator[tuple[tuple[int, ...], Floats]]:
-        """Yield each result's index and its draws of some parameters, without the draws in which one is NaN."""
+        """Yield each result's index and its draws of some parameters, less those in which one is NaN."""
         layout.require_among(self.source, names, self.names)
         rows = [self.names.index(name) for name in names]
         for index in np.ndindex(self.shape):
@@ -118,8 +118,8 @@ class Draws:
 def _smoothed(values: Floats, nodes: list[Floats], worth: float) -> Floats:
     """A kernel estimate, with a Gaussian kernel shaped like the draws.
 
-    It is corrected once by the smoothed ratio of the counts to itself (Jones, Linton & Nielsen 1995), which removes
-    the widening that a kernel gives, and most of its bias at a bound.
+    It is corrected once by the smoothed ratio of the counts to itself (Jones, Linton & Nielsen 1995), which
+    removes the widening that a kernel gives, and most of its bias at a bound.
     """
     shape, steps = tuple(map(len, nodes)), np.array([axis[1] - axis[0] for axis in nodes])
     places = (values - np.array([axis[:1] for axis in nodes])) / steps[:, None]
@@ -139,7 +139,7 @@ def _smoothed(values: Floats, nodes: list[Floats], worth: float) -> Floats:
     waves = np.meshgrid(*map(np.fft.fftfreq, padded[:-1]), np.fft.rfftfreq(padded[-1]), indexing="ij")
     response = np.exp(-2 * np.pi**2 * np.einsum("i...,ij,j...->...", waves, kernel, waves))
 
-    def blurred(array: Floats) -> Floats:
+    def blurred(array: np.ndarray) -> Floats:
         whole = np.fft.irfftn(np.fft.rfftn(array, padded, dims) * response, padded, dims)
         return whole[tuple(map(slice, shape))]
 

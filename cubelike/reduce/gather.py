@@ -22,7 +22,7 @@ _MAX_SIDE = 1100  # of a square that holds as many cells as all the two-axis mar
 def gather(
     source: xr.DataArray, factors: Factors | None, *, whole: tuple[str, ...] = (), find_best: bool = False
 ) -> tuple[Sums, Marginals]:
-    """Reduce a cube with its prior, or else a density, to its marginals over no axis, each axis and each pair.
+    """Reduce a cube with its prior, or a density, to its marginals over no axis, each axis and each pair.
 
     The marginal over the axes `whole` is made too, and never binned.
     """

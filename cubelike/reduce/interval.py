@@ -122,7 +122,7 @@ def interval_of_draws(draws: Draws, density: xr.DataArray, level: float, method:
 
 
 def _labelled(density: xr.DataArray, results: list[tuple], level: float, method: str) -> xr.DataArray:
-    """`results` holds, for each statistic: the bounds then the two limits, which ends are cut, and other faults."""
+    """`results` has, for each statistic: the bounds and both limits, the cut ends, and other faults."""
     *dims, name = (str(dim) for dim in density.dims)
     words, limits = [], []
     for (bounds, cut, faults), statistic in zip(
@@ -132,7 +132,8 @@ def _labelled(density: xr.DataArray, results: list[tuple], level: float, method:
         words.append(status.status_of(cut, **faults | {fault: True for fault in recorded if recorded[fault]}))
         limits.append({"lower_limit": bounds[3], "upper_limit": bounds[4]}.get(words[-1], np.nan))
     shape, labels = density.shape[:-1], parameter_attrs(density, name)
-    coords = layout.coords_over(density, dims) | {"bound": BOUNDS, "status": (dims, np.reshape(words, shape))}
+    coords: dict[Any, Any] = {**layout.coords_over(density, dims), "bound": BOUNDS}
+    coords["status"] = (dims, np.reshape(words, shape))
     coords["limit"] = (dims, np.reshape(limits, shape), {"long_name": "one-sided 95% limit", "role": "limit"})
     attrs = layout.provenance(density, level=level, method=method, kind="credible interval")
     attrs |= {key: labels[key] for key in ("long_name", "units")}
@@ -190,7 +191,7 @@ def _spoilt_by_others(
 
 
 def _bounds(nodes: Floats, values: Floats, support: Any, level: float, method: str) -> tuple[Floats, bool]:
-    """Return lower, median, upper and the two one-sided limits; and whether the interval spans separate modes."""
+    """Return lower, median, upper and both one-sided limits; and whether separate modes are spanned."""
     edges, density, mass = refined(nodes, values, support)
     bounds = quantiles(centres(edges), mass, [*equal_tails(level), *_ONE_SIDED])
     if method == "hpd":

@@ -22,8 +22,9 @@ LOG_LIKELIHOOD, DENSITY, P_VALUE = "log_likelihood", "density", "p_value"
 
 PRIOR_FACTOR, CONDITIONAL_MEDIAN = "prior factor", "conditional median"  # the roles of other coordinates
 WOULD_DETERMINE = {
-    "h0": "calibrators (pantheon+sh0es), BAO with bbn, a CMB probe, chronometers, or the probe h0= or absolute_magnitude=",
-    "absolute_magnitude": "apparent magnitudes, with calibrators or a probe of H0, such as desi-dr2 with bbn or desi-cmb",
+    "h0": "calibrators (pantheon+sh0es), BAO with bbn, a CMB probe, chronometers, or the probe h0= or "
+    "absolute_magnitude=",
+    "absolute_magnitude": "apparent magnitudes, with calibrators or a probe of H0, such as desi-cmb",
     "h_rd": "a BAO probe, such as desi-dr2, or a CMB probe",
     "r_d": "a CMB probe, or BAO with bbn or with a measurement of H0",
     "omega_b_h2": "bbn or a CMB probe",
@@ -32,7 +33,7 @@ _BY_NAME = {"log_likelihood": LOG_LIKELIHOOD, "posterior": DENSITY, "prior": DEN
 
 
 def quantity_of(array: xr.DataArray) -> str | None:
-    """Say what an array holds. Renaming it to, say, ``posterior`` is how a user states that after arithmetic."""
+    """Say what an array holds. After arithmetic, a user can state that by renaming it."""
     return _BY_NAME.get(str(array.name)) or array.attrs.get("quantity")
 
 
@@ -103,9 +104,9 @@ def _require_whole(cube: xr.DataArray) -> None:
         ]  # one follows from the other
     if lost:
         raise ValueError(
-            f"the cube has lost its coordinate {lost[0]}, as happens when cubes with different values of it are "
-            f"added, which has no meaning. If it does hold one value, say so with .assign_coords({lost[0]}=...); to "
-            "maximise over an axis, use cubelike.profile"
+            f"the cube has lost its coordinate {lost[0]}, as happens when cubes with different values of it "
+            "are added, which has no meaning. If it does hold one value, say so with "
+            f".assign_coords({lost[0]}=...); to maximise over an axis, use cubelike.profile"
         )
     for name in str(cube.attrs.get("prior_coords", "")).split():
         if name not in cube.coords and name.removeprefix("prior_") in (*cube.dims, "cut"):
@@ -116,7 +117,7 @@ def _require_whole(cube: xr.DataArray) -> None:
 
 
 def nan_is_mask(cube: xr.DataArray) -> bool:
-    """Say whether NaN in a log-likelihood can only be a mask, since its axes are those that it was computed on.
+    """Say whether NaN in a log-likelihood can only be a mask, since it has the axes it was computed on.
 
     On other axes it may be what ``interp`` or ``reindex`` left where the likelihood is unknown.
     """
@@ -163,8 +164,8 @@ def require_among(source: xr.DataArray | xr.Dataset, names: Iterable[str], known
                 problem = f"is fixed at {source[name].item():g}"
             elif name in WOULD_DETERMINE:
                 problem = (
-                    f"is not determined here. It needs {WOULD_DETERMINE[name]}; and it is reported by cubelike.fit, "
-                    "or if it is an axis of the grid"
+                    f"is not determined here. It needs {WOULD_DETERMINE[name]}; and it is reported by "
+                    "cubelike.fit, or if it is an axis of the grid"
                 )
             else:
                 problem = "is not a parameter here"

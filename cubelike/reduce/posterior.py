@@ -60,7 +60,8 @@ def posterior(
     arrays = [values, log_total, *(aligned(factor, cube.dims) for factor in factors.arrays)]
     is_lazy = isinstance(log_total, da.Array)
     density = da.core.elemwise(_density, *arrays, dtype=float) if is_lazy else _density(*arrays)
-    # What a fit records for each cell holds for the posterior too: the linear parameters, and the model's prior.
+    # What a fit records for each cell holds for the posterior too: the linear parameters, and the model's
+    # prior.
     kept = (layout.CONDITIONAL_MEDIAN, *[layout.PRIOR_FACTOR] * (prior is None))
     records = {name: each for name, each in cube.coords.variables.items() if each.attrs.get("role") in kept}
     return labelled_density(density, cube, cube.dims, factors).assign_coords(records)

@@ -81,7 +81,7 @@ def prior(grid: xr.Dataset | xr.DataArray, **shapes: Any) -> xr.DataArray:
         ones = da.ones(frame.shape, chunks=da.core.normalize_chunks(chunks, frame.shape, 2**23, float))
     else:
         ones = np.ones(frame.shape)
-    attrs = {
+    attrs: dict[str, Any] = {
         "quantity": layout.DENSITY,
         "prior": factors.description,
         "parameters": " ".join(parameters_of(frame)),

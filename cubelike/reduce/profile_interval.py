@@ -52,7 +52,7 @@ def profile_interval(cube: xr.DataArray, name: str, level: float) -> xr.DataArra
         faults["prior_dependent"] = row["on_edge"].values[_within(likelihood, level)].any()
         words[index] = status.status_of(inside[[0, -1]], **faults)
         ends = {"lower_limit": edges[:-1][one_sided][0], "upper_limit": edges[1:][one_sided][-1]}
-        limits[index] = ends.get(words[index], np.nan)
+        limits[index] = ends.get(str(words[index]), np.nan)
     labels = {
         key: value for key, value in parameter_attrs(cube, name).items() if key in ("long_name", "units")
     }
@@ -67,7 +67,7 @@ def _within(likelihood: Floats, level: float) -> np.ndarray:
 
 
 def _highest(values: Floats, on_edge: np.ndarray, nodes: Floats) -> tuple[Floats, np.ndarray]:
-    """Maximise along the last axis, with a parabola through the best three nodes; and say if that is at an edge."""
+    """Maximise along the last axis, by a parabola through the best three nodes; and flag an edge."""
     best = values.argmax(-1)[..., None]
     around = np.clip(best + np.array([-1, 0, 1]), 0, len(nodes) - 1)
     (below, peak, above), (left, middle, right) = (

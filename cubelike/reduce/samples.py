@@ -29,8 +29,8 @@ _WHOLE_UP_TO = 2**25  # values of a posterior that are drawn from as a single ch
 def to_samples(post: xr.DataArray | xr.Dataset, n: int, *, seed: int | None = None) -> xr.Dataset:
     """Draw equally weighted samples from a posterior.
 
-    Each draw picks a cell by its probability, then a point inside it, never beyond the prior's bounds or cuts.
-    A large lazy posterior is read chunk by chunk.
+    Each draw picks a cell by its probability, then a point inside it, never beyond the prior's bounds or
+    cuts. A large lazy posterior is read chunk by chunk.
 
     Parameters
     ----------
@@ -59,8 +59,8 @@ def to_samples(post: xr.DataArray | xr.Dataset, n: int, *, seed: int | None = No
     generator = np.random.default_rng(seed)
     if is_draws(post):
         chosen = generator.choice(post.sizes["draw"], n, replace=n > post.sizes["draw"])
-        return xr.Dataset.isel(post, draw=chosen).assign_coords(draw=np.arange(n))  # type: ignore[arg-type]
-    density = layout.as_density(post)  # type: ignore[arg-type]
+        return xr.Dataset.isel(post, draw=chosen).assign_coords(draw=np.arange(n))
+    density = layout.as_density(post)
     axes, linear = layout.axes_of(density), conditional.names_in(density)
     if not axes and not linear:
         raise ValueError("no parameter varies in this posterior, so there is nothing to draw")
@@ -127,7 +127,7 @@ class _Box:
         return self._kept_within(self._with_bounds_allowed(allowed), np.array(cells), offsets)
 
     def _with_bounds_allowed(self, allowed: Flags) -> Flags:
-        """Nodes beyond a known bound need not keep draws away, since their cells are already clipped to it."""
+        """Nodes beyond a known bound need not keep draws away, since their cells are clipped to it."""
         for axis, (edges, (low, high)) in enumerate(zip(self.edges, self.bounds, strict=True)):
             within = np.flatnonzero((edges[1:] > low + 1e-12) & (edges[:-1] < high - 1e-12))
             allowed = allowed.take(np.arange(len(edges) - 1).clip(within[0], within[-1]), axis)

@@ -18,7 +18,7 @@ _MAX_SHIFT = 1.5  # of a ridge from one node of another axis to the next, in uni
 
 LIMIT_LEVEL = 0.95
 MEANINGS = {
-    "misfit": "chi2 is far too large, so the errors or the model are wrong, and the interval must not be quoted",
+    "misfit": "chi2 is far too large, so the errors or the model are wrong; do not quote the interval",
     "unconverged": "the sampler did not converge; narrow the priors or fix a parameter",
     "unresolved": "the grid is too coarse for the posterior; use more cells or a narrower range",
     "unconstrained": "the grid or prior cuts the posterior on both sides, and so sets the interval",
@@ -32,7 +32,7 @@ MEANINGS = {
 
 
 def status_of(cut: Any = (False, False), **faults: Any) -> str:
-    """Name the gravest of the faults that are true. `cut` says whether an interval is cut below, and above."""
+    """Name the gravest of the faults that are true. `cut` says if the lower and upper ends are cut."""
     faults |= {"unconstrained": all(cut), "upper_limit": cut[0], "lower_limit": cut[1]}
     return next((name for name in MEANINGS if faults.get(name)), "ok")
 

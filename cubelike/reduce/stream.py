@@ -108,8 +108,8 @@ def require_reducible(values: da.Array) -> None:
     """Refuse an array so large that the graph of its reduction alone would fill the memory."""
     if values.npartitions > MAX_CHUNKS:
         raise ValueError(
-            f"the cube's {values.size:.3g} values make {values.npartitions:,} chunks, and at most {MAX_CHUNKS:,} can "
-            "be reduced; use a coarser grid, or let cubelike.fit choose one"
+            f"the cube's {values.size:.3g} values make {values.npartitions:,} chunks, and at most "
+            f"{MAX_CHUNKS:,} can be reduced; use a coarser grid, or let cubelike.fit choose one"
         )
 
 
@@ -150,8 +150,8 @@ def without_nan(log_likelihood: Floats, is_mask: bool) -> Floats:
     missing = np.isnan(log_likelihood)
     if missing.any() and not is_mask:
         raise ValueError(
-            "the log-likelihood holds NaN, as interp and reindex leave where it is unknown; compute the cube on the "
-            "grid that you want. If NaN is a mask of yours, use .fillna(-np.inf), or mask the prior"
+            "the log-likelihood holds NaN, as interp and reindex leave where it is unknown; compute the cube "
+            "on the grid that you want. If NaN is a mask of yours, use .fillna(-np.inf), or mask the prior"
         )
     return np.where(missing, -np.inf, log_likelihood)
 

@@ -35,8 +35,8 @@ def summary(
     Parameters
     ----------
     cube
-        A log-likelihood. A posterior, such as `fit` returns, gives all but the evidence and best fit. Draws serve
-        too.
+        A log-likelihood. A posterior, such as `fit` returns, gives all but the evidence and best fit. Draws
+        serve too.
     prior
         As for `posterior`.
     level
@@ -48,10 +48,10 @@ def summary(
     -------
     xarray.Dataset
         In memory. Over ``statistic`` and ``parameter`` (scanned, derived, then linear): ``interval`` (over
-        ``bound`` too), ``status``, ``limit``, ``posterior_mean``, ``posterior_std`` and ``best_fit``, the best
-        cell that the prior allows; and from `fit`, ``shift_sigma``. Over ``statistic``: ``log_evidence``,
-        ``max_log_likelihood``, ``n_tied``. `summary_marginal` gives back its one- and two-axis marginals.
-        ``log_evidence`` is NaN where `evidence` would refuse.
+        ``bound`` too), ``status``, ``limit``, ``posterior_mean``, ``posterior_std`` and ``best_fit``, the
+        best cell that the prior allows; and from `fit`, ``shift_sigma``. Over ``statistic``:
+        ``log_evidence``, ``max_log_likelihood``, ``n_tied``. `summary_marginal` gives back its one- and
+        two-axis marginals. ``log_evidence`` is NaN where `evidence` would refuse.
 
     Examples
     --------
@@ -108,7 +108,8 @@ def _of_grid(array: xr.DataArray, prior: Prior, level: float, planes: bool) -> x
     quantity = layout.quantity_of(array) if isinstance(array, xr.DataArray) else None
     if quantity is None and "cubelike_version" in getattr(array, "attrs", ()) and prior is None:
         raise ValueError(
-            "arithmetic has left it unclear whether this array is a log-likelihood or may be a density; say which it "
+            "arithmetic has left it unclear whether this array is a log-likelihood or may be a density; say "
+            "which it "
             'is, with .rename("posterior") or .rename("log_likelihood")'
         )
     is_density = quantity == layout.DENSITY and prior is None
@@ -118,7 +119,8 @@ def _of_grid(array: xr.DataArray, prior: Prior, level: float, planes: bool) -> x
     best = None if is_density else best_of(sums, cube, len(axes))
     misfit = {} if best is None else _misfit(cube, best)
     marginals = {key: density.assign_attrs(misfit) for key, density in marginals.items()}
-    rows, stored = {}, {key: density for key, density in marginals.items() if len(key) == 2}
+    stored: Marginals = {key: density for key, density in marginals.items() if len(key) == 2}
+    rows = {}
     for name in layout.varying(cube):
         density, joint = density_of(cube, marginals, name)
         mass, nodes = density.values * layout.cell_widths(density[name].values), density[name].values
@@ -185,7 +187,8 @@ def _sampled(draws: xr.Dataset) -> list[str]:
 
 def _of_draws(draws: Draws, names: Sequence[str], level: float, planes: bool) -> tuple[dict, Marginals]:
     """The rows of a table for some parameters, and the densities of all that involve them."""
-    rows, stored = {}, {}
+    stored: Marginals = {}
+    rows = {}
     for name in names:
         values = [each for _, (each,) in draws.of([name])]
         if all(len(each) and np.ptp(each) <= 1e-12 * abs(each).max() for each in values):
@@ -268,7 +271,7 @@ def _table(
 
 
 def _with_fit(found: xr.Dataset, *, whole: bool) -> xr.Dataset:
-    """Add what `fit` found beside the posterior, if that is still the one summarised. `whole` adds its best fit."""
+    """Add what `fit` found, if its posterior is still the one summarised. `whole` adds its best fit."""
     if (
         "fit" not in found.attrs
         or set(found.status.dims) - {"statistic", "parameter"}

@@ -72,8 +72,9 @@ def check(
     -------
     xarray.Dataset
         ``interval``, the result itself; ``shift_sigma``, each robust statistic's shift from ``chi2`` over the
-        shift that noise alone would make; ``attrs["findings"]``, what departs from the assumptions, a line each; ``pull_*`` over ``law``; ``sign_*`` over ``group`` and
-        ``grouping``; ``spearman*`` over ``subset``; ``interval_by_bins``, if ``binned_median`` applies; ``interval_without`` and
+        shift that noise alone would make; ``attrs["findings"]``, what departs from the assumptions, a line
+        each; ``pull_*`` over ``law``; ``sign_*`` over ``group`` and ``grouping``; ``spearman*`` over
+        ``subset``; ``interval_by_bins``, if ``binned_median`` applies; ``interval_without`` and
         ``move_without`` over ``survey``, if there are two or more; and ``log_odds``, ``shift_to_even`` and
         ``shift_to_reverse`` (NaN if no shift in ``log_odds_by_shift`` does).
         `cubelike.plot.diagnostic_panels` draws it.
@@ -149,7 +150,7 @@ def _nuisance(likelihood: Likelihood, universe: Universe) -> Floats | float:
         return 0.0
     best = likelihood.linear_at(universe.values | universe.linear, with_errors=False)[-1]
     return design.voters.merged(
-        sum(best[name].item() * term.column for name, term in design.rows.nuisance.items())
+        np.sum([best[name].item() * term.column for name, term in design.rows.nuisance.items()], 0)
     )
 
 

@@ -60,8 +60,9 @@ def coverage(
         Gives the redshifts and errors. Its own magnitudes are not used. None gives the probes alone.
     truth
         As for `mock_catalog`, with ``h0`` by default the one that is fitted with. It has the model's
-        expansion if it gives that one's parameters, or if it has the key ``expansion``, that. Or ``"prior"``, to draw
-        each mock's truth from the model's prior; a right likelihood then covers exactly, bounds or none.
+        expansion if it gives that one's parameters, or if it has the key ``expansion``, that. Or ``"prior"``,
+        to draw each mock's truth from the model's prior; a right likelihood then covers exactly, bounds or
+        none.
     model
         The `Model` to fit, or a built-in name. The truth may break what it fixes.
     mocks
@@ -96,13 +97,15 @@ def coverage(
     """
     model, wanted = as_model(model), as_levels(levels)
     check_mocks(mocks, seed)
-    options = likelihood_options | {"probes": resolve_probes(likelihood_options.get("probes"))}
+    options: dict[str, Any] = likelihood_options | {
+        "probes": resolve_probes(likelihood_options.get("probes"))
+    }
     sample, drawn = (
         None if catalog is None else as_sample(catalog),
         isinstance(truth, str) and truth == "prior",
     )
     terms = {} if catalog is None else resolve(catalog, options.get("nuisance"))
-    h0 = options.get("h0") or (sample and sample.attrs.get("h0"))
+    h0 = options.get("h0") or (sample.attrs.get("h0") if sample else None)
     generator = seeded([seed, MAX_MOCKS])
     universe = Universe.of(
         _from_prior(model, generator) if drawn else truth, h0, _expansion(truth, model), terms
@@ -192,7 +195,7 @@ class _Trial:
         values = _from_prior(self.model, generator, likelihood)
         universe = Universe.of(values, self.universe.usual_h0, self.model.expansion, self.model.amplitudes)
         universe, predictions = universe.predictions(likelihood.probes)
-        mu = likelihood.rows and universe.moduli(likelihood.rows.sample, likelihood.rows.nuisance)
+        mu = None if (rows := likelihood.rows) is None else universe.moduli(rows.sample, rows.nuisance)
         return replace(self.simulation, mu=mu, predictions=predictions), universe
 
 
@@ -212,7 +215,7 @@ def _linear_quantiles(mock: Likelihood, points: Points, names: list[str], probab
 
 
 def _expansion(truth: Truth, model: Model) -> Any:
-    """A truth has the model's expansion, unless it is a plain mapping that gives none of that one's own parameters."""
+    """A truth has the model's expansion, unless it is a mapping with none of that one's own parameters."""
     own = set(getattr(model.expansion, "arguments", ())) - {"omega_m", "omega_lambda", "omega_k"}
     is_foreign = (
         isinstance(truth, Mapping)
@@ -284,7 +287,7 @@ def _tallied(truths: Floats, found: Floats, model: Model) -> dict[str, tuple]:
     miss, width = estimate - truths[:, None], upper - lower
     held = ((lower <= truths[:, None, :, None]) & (truths[:, None, :, None] <= upper)).sum(0)
     held = np.where(
-        np.isnan(miss).any(0)[..., None], np.nan, held
+        np.isnan(miss.sum(0))[..., None], np.nan, held
     )  # a parameter that has no truth, or no interval
     chance = (held + 1) / (count + 2)  # so that holding every time has an error too
     low, high = np.vstack(

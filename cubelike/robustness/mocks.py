@@ -43,7 +43,8 @@ def mock_catalog(
         Gives the redshifts, the errors and all other columns.
     truth
         One value for any of the parameters of `grid`, and for ``h0`` (by default the catalogue's zero
-        point, or 70). One statistic's `best_fit`, a `Model` with nothing free or an astropy cosmology serves too.
+        point, or 70). One statistic's `best_fit`, a `Model` with nothing free or an astropy cosmology serves
+        too.
     seed
         A whole number, or a list of them. The same seed gives the same mock.
     noise
@@ -57,9 +58,9 @@ def mock_catalog(
     error_scale
         The true errors over the stated ones: a number, or a function of z.
     systematics
-        With ``"like_errors"``, a correlated Gaussian is drawn, and each row of it is then widened by the law and by
-        `error_scale`. With ``"as_stated"``, only each row's own error is, and the systematics that the rows share
-        stay Gaussian and of their stated size.
+        With ``"like_errors"``, a correlated Gaussian is drawn, and each row of it is then widened by the law
+        and by `error_scale`. With ``"as_stated"``, only each row's own error is, and the systematics that the
+        rows share stay Gaussian and of their stated size.
     error_growth
         A stated error grows by this share for each σ that its supernova comes out faint, as DES's do.
 
@@ -103,8 +104,9 @@ def mock_catalog(
 def mock_probes(probes: Probes, truth: Truth, *, seed: Seed, expansion: Any = None) -> list[Probe]:
     """Copy probes, with Gaussian measurements of a true model in place of their own.
 
-    The arguments are as for `mock_catalog`, and the same seed may serve both. A linear parameter that the truth does
-    not give, such as ``h_rd``, takes the value that suits the real measurements best in that universe.
+    The arguments are as for `mock_catalog`, and the same seed may serve both. A linear parameter that the
+    truth does not give, such as ``h_rd``, takes the value that suits the real measurements best in that
+    universe.
 
     Examples
     --------

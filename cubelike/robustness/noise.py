@@ -72,7 +72,8 @@ class Noise:
                 parts = split(sample.covariance, np.arange(len(root)), root)
         words = ":".join([law, *(f"{number:.12g}" for number in numbers)])
         words += (
-            f", errors times {' to '.join(dict.fromkeys(f'{each:.3g}' for each in (scale.min(), scale.max())))}"
+            ", errors times "
+            f"{' to '.join(dict.fromkeys(f'{each:.3g}' for each in (scale.min(), scale.max())))}"
             * bool((scale != 1).any())
         )
         words += ", systematics as stated" * (
@@ -120,7 +121,7 @@ class Noise:
 def measured(
     probes: Sequence[Probe], predictions: Sequence[Floats], generator: np.random.Generator
 ) -> list[Floats]:
-    """Add Gaussian noise to the probes' predictions. It has a stream of its own, so the supernovae's is unchanged."""
+    """Add Gaussian noise to the probes' predictions, from a stream apart from the supernovae's."""
     own = generator.spawn(2)[1]
     pairs = zip(probes, predictions, strict=True)
     return [mean + np.linalg.solve(probe.whitening, own.standard_normal(len(mean))) for probe, mean in pairs]

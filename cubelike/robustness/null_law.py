@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cubelike.arrays import Floats, Integers
 from cubelike.kernels.binomial import log_binomial
-from cubelike.kernels.lanes import Floats, Integers
 
 _MAX_OUTCOMES = 2**22  # in one step of an enumeration
 _FINE_STEP = 2.0**-36  # on which sums are exact, so that permuted counts tie

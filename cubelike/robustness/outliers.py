@@ -19,7 +19,7 @@ _DRAWS = 256
 
 
 def outlier_probability(
-    catalog: xr.Dataset, model: Model | str | Mapping[str, float] = "flat-lcdm", **likelihood_options: Any
+    catalog: xr.Dataset, model: Model | str | Mapping[str, Any] = "flat-lcdm", **likelihood_options: Any
 ) -> xr.DataArray:
     """Give each supernova's probability of being a bad measurement, in Press's (1997) model.
 

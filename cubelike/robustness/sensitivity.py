@@ -107,7 +107,7 @@ def reversing_shift(
         [universe_at(model, point, design).moduli(sample) for point in best.T]
         for model, best in zip(models, fits, strict=True)
     ]
-    gaps = np.subtract(*curves)
+    gaps = np.subtract(curves[0], curves[1])
     reach = max(np.ptp(gap if design.free_offset else np.append(gap, 0)) for gap in gaps)
     shifts = _REACH * max(reach, 0.01) * np.linspace(-1, 1, _SHIFTS)
 

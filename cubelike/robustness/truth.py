@@ -20,7 +20,7 @@ from cubelike.statistics.design import REFERENCE_H0
 from cubelike.statistics.linear import Nuisance
 
 Truth = Any
-"""A mapping of parameters, one statistic's `best_fit`, a `Model` with nothing free, or an astropy cosmology."""
+"""A mapping of parameters, one statistic's `best_fit`, a `Model` with nothing free, or an astropy model."""
 
 
 @dataclass(frozen=True)
@@ -91,14 +91,14 @@ class Universe:
     def predictions(self, probes: Sequence[Probe]) -> tuple["Universe", list[Floats]]:
         """Find what probes would measure without noise.
 
-        Any linear parameter that they need, and that this universe lacks, takes the value that suits their real
-        measurements best. The universe is returned with those.
+        Any linear parameter that they need, and that this universe lacks, takes the value that suits their
+        real measurements best. The universe is returned with those.
         """
         shared = [probe for probe in probes if probe.parameter is not ABSOLUTE_MAGNITUDE]
-        linear, predicted = (
-            {ABSOLUTE_MAGNITUDE.name: each.mean[0] for each in probes if each not in shared},
-            [],
-        )
+        linear: dict[str, float] = {}
+        predicted: list[Floats] = []
+        for probe in set(probes) - set(shared):
+            linear[ABSOLUTE_MAGNITUDE.name] = probe.mean[0]
         if shared:
             given = {
                 name: value for name, value in self.linear.items() if name in ("h_rd", "r_d", "omega_b_h2")

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cubelike.arrays import Floats
 from cubelike.kernels import quadratic
 from cubelike.kernels.chebyshev import ORDER
 from cubelike.kernels.distances import Curves
-from cubelike.kernels.lanes import WIDTH, Floats, aligned
+from cubelike.kernels.lanes import WIDTH, aligned
 from cubelike.statistics.design import Design
 from cubelike.statistics.errors import Errors, SplitErrors
 from cubelike.statistics.linear import OFFSET, Projection
@@ -100,7 +101,8 @@ class Chi2(Statistic):
     def amplitudes(self, fitted: Fitted, kept: Floats) -> tuple[Floats, Floats]:
         """The projected amplitudes, given the `kept` ones over (point, column, cell).
 
-        Returns their mean over (point, column, cell), and a root of their covariance over (axis, column, cell).
+        Returns their mean over (point, column, cell), and a root of their covariance over (axis, column,
+        cell).
         """
         projection, level = self.projection, self.level[:, None]
         mean = projection.root.T @ fitted.sums[: self.projected] + level[: self.projected]
@@ -127,15 +129,15 @@ class Chi2(Statistic):
 class ScaledChi2(Chi2):
     """The covariance is s²C, with a log prior on s: ln L = ln Γ(n/2) − ln 2 − (n/2) ln(χ²/2).
 
-    n is the number of rows, less one for each amplitude that is marginalised under a flat prior. A normal prior
-    has its stated width at the s of the best smooth curve, and scales with s, which keeps this form.
+    n is the number of rows, less one for each amplitude that is marginalised under a flat prior. A normal
+    prior has its stated width at the s of the best smooth curve, and scales with s, which keeps this form.
     """
 
     label = "scaled_chi2"
 
     def __init__(self, design: Design, mu: Floats) -> None:
         design.require_supernovae(self.label)
-        self.freedom = len(mu) - design.columns.projected + np.count_nonzero(design.columns.precision)
+        self.freedom = len(mu) - design.columns.projected + int((design.columns.precision > 0).sum())
         if self.freedom < 2:
             raise UnsuitableError(
                 f"scaled_chi2 cannot learn the errors' size from {len(mu)} supernovae; use chi2"

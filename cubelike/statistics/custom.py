@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cubelike.arrays import Floats
 from cubelike.kernels.distances import Curves
-from cubelike.kernels.lanes import Floats
 from cubelike.statistics.design import Design
 from cubelike.statistics.options import Statistic
 

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from cubelike.arrays import Floats
 from cubelike.catalog.sample import Sample
 from cubelike.kernels.distances import Redshifts, baseline_modulus, check_redshifts, conformal
-from cubelike.kernels.lanes import Floats
 from cubelike.statistics.errors import Errors, FullErrors, SplitErrors, split
 from cubelike.statistics.linear import Columns, Nuisance
 from cubelike.statistics.options import UnsuitableError
@@ -128,7 +128,8 @@ class Design:
         count, v = len(self.rows.z), conformal(self.rows.z)
         if v[-1] - v[0] <= 1e-6 * v[-1] and count > 1:
             raise UnsuitableError(
-                f"{statistic} compares redshifts, but all of {self.label} is at z = {self.rows.z[0]:g}; use chi2"
+                f"{statistic} compares redshifts, but all of {self.label} is at z = {self.rows.z[0]:g}; use "
+                "chi2"
             )
         if count < 8:
             return
@@ -136,8 +137,8 @@ class Design:
         between = (curve[:-2] * gaps[1:] + curve[2:] * gaps[:-1]) / (gaps[1:] + gaps[:-1])
         if np.median(abs(curve[1:-1] - between)) < min(_NO_SCATTER, 0.1 * np.median(self.sample.mu_err)):
             raise UnsuitableError(
-                f"{statistic} learns from the scatter, but the residuals of {self.label} are all but equal, as "
-                "in a forecast with no noise; use chi2"
+                f"{statistic} learns from the scatter, but the residuals of {self.label} are all but equal, "
+                "as in a forecast with no noise; use chi2"
             )
 
 

@@ -9,9 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
+from cubelike.arrays import Floats, Integers
 from cubelike.catalog.definite import cholesky
 from cubelike.kernels import quadratic
-from cubelike.kernels.lanes import WIDTH, Floats, Integers, aligned
+from cubelike.kernels.lanes import WIDTH, aligned
 
 WEAKEST_MODE = 0.02
 """A shared mode is kept if it adds this share to the variance along its own direction."""
@@ -44,7 +45,7 @@ class SplitErrors:
     def independent(self) -> bool:
         return not self.groups and self.modes is None
 
-    def own(self, columns: Floats, transform: Callable[[Floats], Floats]) -> Floats:
+    def own(self, columns: Floats, transform: Callable[[Floats], np.ndarray]) -> Floats:
         """Multiply columns by a matrix function of R, such as its inverse."""
         result = columns.copy()
         for groups in self.groups:
@@ -71,9 +72,10 @@ class SplitErrors:
         return self.own(white, lambda each: _inverse_root(each).mT) / self.sigma[:, None]
 
     def variance_of(self, weights: Floats) -> tuple[Floats, Floats]:
-        """The variance of a weighted sum of the rows, for each column of weights: own errors', and shared modes'."""
+        """The variance of each column's weighted sum of the rows: from own errors, and from the modes."""
         own = self.own(weights * self.sigma[:, None], lambda each: np.linalg.cholesky(each).mT)
-        return (own**2).sum(0), 0 * own[0] if self.modes is None else ((self.modes.T @ weights) ** 2).sum(0)
+        shared = weights[:0] if self.modes is None else self.modes.T @ weights
+        return (own**2).sum(0), (shared**2).sum(0)
 
     def portable(self) -> "SplitErrors":
         return self
@@ -171,7 +173,8 @@ def split(covariance: Floats, order: Integers, factor: Floats) -> SplitErrors:
 def _linked_rows(precision: Floats) -> list[Integers]:
     """Group the rows that stay correlated when all others are held fixed. One array for each group size."""
     scale = np.diagonal(precision) ** -0.5
-    pairs, strengths = [], []
+    pairs: list[tuple[int, int]] = []
+    strengths: list[float] = []
     for start in range(0, len(scale), 256):
         stop = start + 256
         partial = abs(precision[start:stop, :stop]) * scale[:stop] * scale[start:stop, None]

@@ -1,8 +1,8 @@
 """The terms that enter the supernovae's magnitudes linearly: the zero point, H0 and nuisance columns.
 
-A row's model is its curve plus Σ amplitude × column. The column ``offset`` is 1 on every row, and its amplitude
-is the absolute magnitude. The column ``h0`` is 1 on all but calibrators, and its amplitude is −5 log10(H0/H0_ref).
-Unless something tells the two apart, one free offset stands for both.
+A row's model is its curve plus Σ amplitude × column. The column ``offset`` is 1 on every row, and its
+amplitude is the absolute magnitude. The column ``h0`` is 1 on all but calibrators, and its amplitude is −5
+log10(H0/H0_ref). Unless something tells the two apart, one free offset stands for both.
 """
 
 from collections.abc import Collection, Mapping
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cubelike.kernels.lanes import Flags, Floats, Integers
+from cubelike.arrays import Flags, Floats, Integers
 
 OFFSET, HUBBLE = "offset", "h0"
 
@@ -56,7 +56,7 @@ class Columns:
             terms[OFFSET] = Nuisance(np.ones(len(order)), (anchors.magnitude_prior or (0, np.inf))[1])
         terms |= nuisance
         if (self.anchored or anchors.zero_point_fixed) and not anchors.h0_is_reference:
-            terms[HUBBLE] = Nuisance(1.0 - is_calibrator)
+            terms[HUBBLE] = Nuisance((~is_calibrator).astype(float))
         kept |= {OFFSET} if anchors.magnitude_given else set()
         kept |= {HUBBLE} if anchors.h0_given or anchors.h0_shared else set()
         self.names = sorted(terms, key=lambda name: name in kept)
@@ -90,7 +90,8 @@ class Columns:
         """Refuse a column whose amplitude the data could not tell from the others', unless it has a prior."""
         flat = [name for name, prior in zip(self.names, self.precision, strict=True) if not prior]
         free = [name for name in flat if name not in self.given]
-        basis, earlier = np.empty((len(self.values), 0)), []
+        basis = np.empty((len(self.values), 0))
+        earlier: list[str] = []
         for name in sorted(free, key=lambda name: name in nuisance) if nuisance else ():
             column = self.values[:, self.names.index(name)]
             rest = column - basis @ (column @ basis)
@@ -103,16 +104,16 @@ class Columns:
                     f"is already spanned by {', '.join(others)}" if column.any() else "is zero on every row"
                 )
                 raise ValueError(
-                    f"the nuisance column {name} {cause}, so the data cannot measure its amplitude; drop it, or "
-                    "give it a normal prior"
+                    f"the nuisance column {name} {cause}, so the data cannot measure its amplitude; drop it, "
+                    "or give it a normal prior"
                 )
 
 
 class Projection:
     """Completes the square in the amplitudes β of χ² = A − 2βᵀB + βᵀFβ, with their priors.
 
-    `transform` turns B into new sums. The squares of the first ones are what marginalising takes from A, and the
-    others are the B of the kept amplitudes, whose F is then `kept_information`.
+    `transform` turns B into new sums. The squares of the first ones are what marginalising takes from A, and
+    the others are the B of the kept amplitudes, whose F is then `kept_information`.
     """
 
     def __init__(self, information: Floats, precision: Floats, mean: Floats, projected: int) -> None:

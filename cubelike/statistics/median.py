@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from cubelike.arrays import Floats, Integers
 from cubelike.kernels.counts import CountLaw, binomial_law, normal_law
 from cubelike.kernels.distances import Curves
 from cubelike.kernels.envelope import observations
-from cubelike.kernels.lanes import Floats, Integers
 from cubelike.kernels.offset import free_offset
 from cubelike.kernels.signs import fixed_offset
 from cubelike.statistics.design import Design

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from cubelike.arrays import Floats
 from cubelike.kernels.distances import Curves
-from cubelike.kernels.lanes import Floats
 from cubelike.parameters import Parameter
 
 

@@ -17,7 +17,7 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
-from cubelike.kernels.lanes import Floats
+from cubelike.arrays import Floats
 from cubelike.statistics.errors import Groups, SplitErrors
 from cubelike.statistics.scores import Score, Signs
 
@@ -37,7 +37,7 @@ _MOST_STEPS = 60
 
 @dataclass(frozen=True)
 class Smoothing:
-    """Factors on the three internal smoothings. They exist to measure how little the results depend on them."""
+    """Factors on the three internal smoothings, for measuring how little the results depend on them."""
 
     curve: float = 1
     errors: float = 1
@@ -58,8 +58,8 @@ class Regression:
     """All of the robust step that does not depend on the magnitudes, and so is shared between mocks.
 
     `v` holds the supernovae's redshifts as in `kernels.distances.conformal`. Any further rows of `columns`,
-    the linear terms, are calibrators. `precision` is that of the prior on each column's amplitude, and the first
-    column is the offset.
+    the linear terms, are calibrators. `precision` is that of the prior on each column's amplitude, and the
+    first column is the offset.
     """
 
     def __init__(

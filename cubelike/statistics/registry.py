@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from cubelike.kernels.lanes import Floats
+from cubelike.arrays import Floats
 from cubelike.parameters import H0
 from cubelike.statistics import chi2, heavy_tails, median, robust, runs
 from cubelike.statistics.custom import ResidualFunction, custom

@@ -4,8 +4,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from cubelike.arrays import Floats
 from cubelike.kernels.distances import conformal
-from cubelike.kernels.lanes import Floats
 from cubelike.statistics.chi2 import Chi2
 from cubelike.statistics.design import Design
 from cubelike.statistics.errors import Errors

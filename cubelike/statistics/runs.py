@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from cubelike.arrays import Floats, Integers
 from cubelike.kernels import runs
 from cubelike.kernels.binomial import log_binomial
 from cubelike.kernels.distances import Curves
-from cubelike.kernels.lanes import Floats, Integers
 from cubelike.statistics.design import Design
 from cubelike.statistics.options import Statistic
 

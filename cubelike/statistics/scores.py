@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from cubelike.kernels.lanes import Floats
+from cubelike.arrays import Floats
 
 
 class Score:
     """A bounded, odd, rising function ψ of the pulls, which have about unit scatter.
 
-    `weights` say how much each row tells of the pulls' law, and `bandwidth` is the finest detail of it that counts.
+    `weights` say how much each row tells of the pulls' law, and `bandwidth` is the finest detail of it that
+    counts.
     """
 
     def __init__(self, weights: Floats, bandwidth: float) -> None:

@@ -1,8 +1,8 @@
 """A catalogue, reduced to what χ² needs: A = rᵀWr and B = XᵀWr, as functions of a cell's series.
 
-With T the series' polynomials at the redshifts, y the observed curve and X the linear columns, each class holds
-``gram`` = TᵀWT, ``linear`` = TᵀWy, ``constant`` = yᵀWy, ``columns`` = (XᵀWT, XᵀWy) and ``information`` = XᵀWX.
-The tables for rough cells are made only when such a cell is met, or before they travel to a worker.
+With T the series' polynomials at the redshifts, y the observed curve and X the linear columns, each class
+holds ``gram`` = TᵀWT, ``linear`` = TᵀWy, ``constant`` = yᵀWy, ``columns`` = (XᵀWT, XᵀWy) and ``information``
+= XᵀWX. The tables for rough cells are made only when such a cell is met, or before they travel to a worker.
 """
 
 from functools import cached_property
@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
+from cubelike.arrays import Floats, Integers
 from cubelike.kernels import quadratic
 from cubelike.kernels.chebyshev import ORDER
 from cubelike.kernels.distances import Curves, Redshifts
-from cubelike.kernels.lanes import WIDTH, Floats, Integers, aligned
+from cubelike.kernels.lanes import WIDTH, aligned
 from cubelike.kernels.panels import SERIES_DEPTH
 from cubelike.kernels.quadratic import LINEAR, MOMENTS, ZEROTH
 from cubelike.statistics.errors import Errors

@@ -58,17 +58,34 @@ def test_chi2_has_the_width_that_fisher_predicts(survey):
 
 @pytest.mark.parametrize("h0", [None, 70])
 @pytest.mark.parametrize("correlation", [0, 0.1])
-def test_no_statistic_under_covers_where_its_assumptions_hold(survey, h0, correlation):
-    names = ["chi2", "scaled_chi2", "binned_median"] + ["median"] * bool(h0)
-    names += ["student_t", "mixture", "runs", "longest_run"] * (not correlation)
-    found = cl.coverage(survey(100, correlation), TRUTH, mocks=150, statistics=names, h0=h0)
+def test_every_statistic_covers_where_its_assumptions_hold(survey, h0, correlation):
+    """With 600 mocks, three standard errors are 5.7% at the 68.3% level."""
+    names = ["chi2", "scaled_chi2", "rank", "smooth_median", "binned_median"] + ["median"] * bool(h0)
+    found = cl.coverage(survey(120, correlation), TRUTH, mocks=600, statistics=names, h0=h0)
     assert (shortfall(found) < 3).all(), found.coverage.to_series()
+    # Wide intervals cover too, so each must be about as wide as its own estimates scatter.
+    excess = found.width.sel(level=0.683) / (2 * found.scatter)
+    assert (excess < xr.where(found.statistic == "binned_median", 1.4, 1.2)).all(), excess.to_series()
 
 
-def test_heavy_tails_break_chi2_and_spare_the_median(survey):
-    short = shortfall(cl.coverage(survey(300), TRUTH, mocks=200, noise="student_t:2"))
+@pytest.mark.parametrize(("h0", "mocks"), [(None, 150), (70, 600)])
+def test_heavy_tailed_likelihoods_cover_gaussian_mocks(survey, h0, mocks):
+    found = cl.coverage(survey(100), TRUTH, mocks=mocks, statistics=["student_t", "mixture"], h0=h0)
+    assert (abs(shortfall(found)) < 3).all(), found.coverage.to_series()
+    assert (found.width.sel(level=0.683) < 1.2 * 2 * found.scatter).all()
+
+
+@pytest.mark.parametrize("h0", [None, 70])
+def test_runs_cover_and_still_measure_something(survey, h0):
+    found = cl.coverage(survey(100), TRUTH, mocks=150, statistics=["runs", "longest_run"], h0=h0)
+    assert (shortfall(found) < 3).all(), found.coverage.to_series()
+    assert (found.width.sel(level=0.683) < 0.75 * 0.683 * 0.99).all()  # of the prior's own interval
+
+
+def test_heavy_tails_break_chi2_and_spare_the_robust_statistics(survey):
+    short = shortfall(cl.coverage(survey(300), TRUTH, mocks=400, noise="student_t:2", bins=4))
     assert (short.sel(statistic="chi2") > 5).all()
-    assert (short.sel(statistic="binned_median") < 3).all()
+    assert (abs(short.sel(statistic=["rank", "smooth_median", "binned_median"])) < 3).all()
 
 
 def test_truths_from_the_prior_are_covered_even_where_its_bounds_cut(survey):
@@ -108,7 +125,6 @@ def test_the_scheduler_changes_nothing_and_the_result_is_saved(survey, tmp_path)
         ({"seed": 1.5}, "seed is"),
         ({"levels": 95}, "probability"),
         ({"model": "eds"}, "no free parameter"),
-        ({"probes": "sdss-a"}, "leave the probes out"),
         ({"truth": {"omega_m": 1.5}}, "outside the prior"),
         ({"truth": "best"}, "truth is 'best'"),
     ],
@@ -116,6 +132,12 @@ def test_the_scheduler_changes_nothing_and_the_result_is_saved(survey, tmp_path)
 def test_bad_requests_are_refused(survey, change, words):
     with pytest.raises(ValueError, match=words):
         cl.coverage(survey(20), **{"truth": TRUTH} | change)
+
+
+def test_probes_are_simulated_too(data_folder):
+    found = cl.coverage(None, TRUTH, mocks=400, probes=["desi-dr2", "bbn"])
+    assert {"omega_m", "h0", "h_rd", "r_d", "omega_b_h2"} == set(found.parameter.values)
+    assert (abs(shortfall(found)) < 3).all(), found.coverage.to_series()
 
 
 def test_a_truth_on_a_bound_is_pointed_out(survey):

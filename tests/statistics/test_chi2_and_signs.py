@@ -105,7 +105,7 @@ def test_median(correlated):
 @pytest.mark.parametrize("scatter", [1e-6, 1e-3])
 def test_free_offset_with_separate_peaks_and_tied_residuals(scatter):
     """Each bin balances at its own offset, so the integral has four peaks; the last rows are exact copies."""
-    sne = twins.catalog(200).sortby("z")
+    sne = twins.catalog(200).sortby("z").assign(mu_err=("sn", np.full(200, scatter)))
     sne["mu"] = (
         "sn",
         twins.modulus(sne.z, *CELLS[0]) + np.repeat([0, 3, -2, 40], 50) + scatter * np.sin(np.arange(200)),

@@ -45,7 +45,7 @@ def command(
     derived: Derived = None,
     models: Expansions = None,
 ) -> None:
-    """Overlay saved results: a corner plot, one pair's contours, one parameter's whiskers, or bands against redshift."""
+    """Overlay saved results, as a corner plot, contours, whiskers or bands against redshift."""
     from cubelike.analysis.extras import as_posterior
 
     paths, names, mark = labelled_paths(results), parameters or [], assignments("--mark", marks or ())

@@ -27,7 +27,8 @@ def command(
 ) -> None:
     """Write a robust statistic's pseudo-data, so that Cobaya, CosmoSIS or SNANA can fit them with chi-square.
 
-    data.txt, covtot.txt and config.dataset have the layout of Pantheon+. hubble_diagram.txt and covsys.txt are for wfit.
+    data.txt, covtot.txt and config.dataset have the layout of Pantheon+. hubble_diagram.txt and covsys.txt
+    are for wfit.
     """
     from cubelike.adapters.release_files import KINDS, LARGEST_MATRIX, writers
 

@@ -28,7 +28,7 @@ def command(
     priors: Priors = None,
     as_json: Json = False,
 ) -> None:
-    """Measure the tension between two independent data sets, by the rise in chi-square when they are fitted together.
+    """Measure the tension between two independent data sets, by the rise in chi-square of a joint fit.
 
     The first is CATALOG with any --probe, as in `cubelike tension pantheon+ --against desi-dr2`.
     """
@@ -37,9 +37,8 @@ def command(
     (hypothesis,), options = with_priors([model], prior_shapes(priors)), data.keywords()
     first: list[Any] = [data.loaded(), *options.pop("probes", ())]
     second: list[Any] = [against_catalog and data.load(against_catalog), *(against or ())]
-    found = cl.tension(
-        *([each for each in part if each is not None] for part in (first, second)), hypothesis, **options
-    )
+    first, second = ([each for each in part if each is not None] for part in (first, second))
+    found = cl.tension(first, second, hypothesis, **options)
     results = {
         label: {key: found[key].sel(statistic=label).item() for key in _FORMS}
         for label in found.statistic.values.tolist()

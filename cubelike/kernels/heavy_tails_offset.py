@@ -54,8 +54,8 @@ def integrate(
     """
     for index in range(len(residuals)):
         cell, chance = describe_cell(law, residuals[index], z), chances[index]
-        if not math.isfinite(cell.high - cell.low + cell.mean):  # a supernova lies exactly at an antipode
-            out[index] = -np.inf
+        if not cell.high - cell.low + abs(cell.mean) + abs(cell.bad_peak) < 1e100:
+            out[index] = -np.inf  # a residual is infinite, as at an antipode, or its square would be
         elif not free_offset:
             found = log_likelihood(law, cell, 0.0, 0.0, law.first_guess, -np.inf)
             out[index] = _add(law, cell, found, 0.0, -np.inf, chance)
@@ -98,6 +98,7 @@ def _plan(law: Law, cell: Cell, origin: float, step: float, gap: Floats) -> None
         gap[_LIMIT] = -np.inf
     elif not math.isnan(far_value):
         # With this step, the curvature lets ln L rise x (length − x) above the chord, at x steps along it.
+        # The sum of such a peak over the grid is at most e^0.6 times its largest term.
         slope = (far_value - near_value) / length
         x = min(max(np.floor((length + slope + 1) / 2), 1.0), length - 1)
         gap[_LIMIT], gap[_NEXT] = near_value + x * (slope + length - x) + 0.6, near + direction * x
@@ -107,9 +108,8 @@ def _plan(law: Law, cell: Cell, origin: float, step: float, gap: Floats) -> None
         gap[_LIMIT], gap[_NEXT] = np.inf, near + direction * min(stride, np.floor(length))
         if near != 0:
             ends = origin + step * near, origin + step * far
-            gap[_LIMIT] = log_likelihood(law, cell, min(ends), max(ends), guess, np.inf).log + math.log(
-                length
-            )
+            bound = log_likelihood(law, cell, min(ends), max(ends), guess, np.inf)
+            gap[_LIMIT] = bound.log + math.log(length)
 
 
 @routine

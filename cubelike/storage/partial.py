@@ -78,10 +78,8 @@ class PartialFile:
                 records = records[: len(records) - len(records) % _RECORD.size]
                 for number, checksum in _RECORD.iter_unpack(records if header == self._header() else b""):
                     block = blocks[number]
-                    if (
-                        self._check_in(block, np.asarray(self._file[block.variable][block.region]))
-                        == checksum
-                    ):
+                    values = np.asarray(self._file[block.variable][block.region])
+                    if self._check_in(block, values) == checksum:
                         self.done.add(number)
                 with self.journal.open("r+b") as journal:
                     journal.truncate(len(header) + 1 + len(records))

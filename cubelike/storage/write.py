@@ -111,7 +111,7 @@ def _load_untiled(dataset: xr.Dataset) -> xr.Dataset:
     untiled = [name for name, variable in dataset.variables.items() if "chunksizes" not in variable.encoding]
     if any(dataset.variables[name].chunks is not None for name in untiled):
         untiled += [name for name, variable in dataset.variables.items() if variable.size <= BLOCK_CELLS]
-    loading = {name: dataset.variables[name] for name in untiled if name not in dataset.dims}
+    loading = {name: dataset.variables[name] for name in untiled if name not in dataset.xindexes}
     for name, variable in xr.Dataset(loading).compute().variables.items():
         loading[name].data = variable.data
         choose_encoding(loading[name])

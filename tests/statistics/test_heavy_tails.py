@@ -115,6 +115,12 @@ def test_any_errors_in_a_catalogue_with_two_groups(count, log_errors, split, dof
     np.testing.assert_allclose(mine, expected, rtol=0, atol=1e-3)
 
 
+def test_a_residual_whose_square_overflows_has_no_likelihood():
+    sne = twins.catalog(9)
+    sne["mu"] = sne.mu + 1e160 * (sne.sn == 3)
+    assert (cl.likelihood(sne, GRID, statistics=["mixture", "student_t"]) == -np.inf).all()
+
+
 def test_an_error_too_small_to_resolve_is_refused():
     with pytest.raises(ValueError, match="mu_err of 1e-12, and mixture needs at least 1e-09"):
         cl.likelihood(with_errors(twins.catalog(9), [1e-12]), GRID, statistics="mixture")

@@ -145,6 +145,8 @@ class Batch:
                 terms.fitted, np.reshape(kept, (len(kept), *points.shape)).swapaxes(0, 1)
             )
             mean[3:] += root[: len(mean[3:])]
+            if HUBBLE in amplitudes.names[:projected]:  # the prior is uniform in H0, not in its logarithm
+                mean -= (root * root[:, [amplitudes.names.index(HUBBLE)]]).sum(0) / MAGNITUDES
             found = dict(zip(amplitudes.names, [*mean.swapaxes(0, 1), *kept], strict=True))
             found = {f"column {name}": each for name, each in found.items()} | found
             if (hubble := found.pop(HUBBLE, None)) is not None:

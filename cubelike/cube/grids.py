@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cubelike.cube.axes import Labelled, curvature_roles, derived_density, variables_of
 from cubelike.expansion.family import Family
 from cubelike.expansion.named import as_expansion
-from cubelike.parameters import DECIMALS, LINEAR, SCALES, SHAPE, Parameter, amplitude, check_name
+from cubelike.parameters import DECIMALS, LINEAR, SCALES, SHAPE, WELL_KNOWN, Parameter, amplitude, check_name
 
 MAX_AXIS_LENGTH = 100_000_000
 _RESULTS = ("log_likelihood", "n_tied")  # what a best fit holds beside its parameters
@@ -52,6 +52,10 @@ def grid(*, expansion: Any = None, **parameters: Axis | None) -> xr.Dataset:
     )
     if family.sums_to_one and {"omega_lambda", "omega_k"} <= set(given):
         raise ValueError("give omega_lambda or omega_k, not both: omega_k = 1 - omega_m - omega_lambda")
+    if foreign := set(given) & set(WELL_KNOWN) - {*family.parameters, *SCALES}:
+        raise ValueError(
+            f"the {family.name} expansion has no parameter {min(foreign)}; it has {', '.join(family.parameters)}"
+        )
     others = {
         name: SCALES.get(name) or amplitude(check_name(name, "the grid"))
         for name in given

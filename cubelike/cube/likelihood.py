@@ -350,7 +350,7 @@ class Likelihood:
         scales = Scales(self.probes, self._known)
         self._check_probes(scales)
         bao = [probe for probe in self.probes if isinstance(probe, Ratios) and probe.is_bao]
-        radiation = scales.cmb.radiation_share if scales.cmb else 0.0
+        radiation = scales.radiation_share
         extra = np.unique(np.concatenate([[], *(probe.z for probe in bao)]))
         shared = extra if self.rows and bao and not radiation and extra[-1] <= _FARTHEST_SHARED else None
         probes = tuple(

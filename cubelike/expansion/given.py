@@ -85,6 +85,7 @@ class GivenCells(Cells):
                 )
         return (self[MATTER] > 0) & fades & (abs(earliest) < _LARGEST if self.expansion.kind != "w" else True)
 
+    @cached_property
     def with_matter(self) -> "GivenCells":
         """The same models with Ωm apart from the rest of a whole E², as the early universe needs it."""
         if self.expansion.sums_to_one:

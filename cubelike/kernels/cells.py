@@ -73,6 +73,7 @@ class Cells:
         """Where matter outweighs the dark energy at early times, as a compressed CMB assumes."""
         return (self[MATTER] > 0) & (np.round(self[W] + self[WA], 12) < 0)
 
+    @property
     def with_matter(self) -> "Cells":
         """The same models, with Ωm in its own row of the table."""
         return self

@@ -112,7 +112,8 @@ def prepare(table: Floats, first: int, knots: Floats, given: Floats, work: Float
         set_row(work[_DENSITY], k, friedmann_of(table, first, row(work[_D], k), spread(_A[k])))
     last = len(_A) - 1
     ratio = abs(row(work[_D], last)) / max(abs(row(work[_D], last - 6)), 1e-300)
-    set_row(work[SPARE], 1, log(max(ratio, 1e-300)) / math.log(_A[last] / _A[last - 6]))
+    power = log(max(ratio, 1e-300)) / math.log(_A[last] / _A[last - 6])
+    set_row(work[SPARE], 1, min(max(power, -1.0), 10.0))  # beyond that, d is negligible or mere rounding
 
 
 @routine

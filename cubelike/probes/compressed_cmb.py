@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cubelike.arrays import Floats
-from cubelike.kernels import recombination
 from cubelike.kernels.recombination import MASSIVE, MASSLESS, OBSERVABLES
 from cubelike.probes.background import Background
 from cubelike.probes.term import CMB, Measured, Probe, whitening
@@ -40,13 +39,6 @@ class CompressedCmb(Probe):
         self.name, self.description, self.convention, self.mean = name, f"{name}: {words}", convention, mean
         self.whitening = whitening(covariance, len(mean), f"the covariance of {name}")
         self.observed = [OBSERVABLES.index(each) for each in _MEASURED[convention]]
-
-    @property
-    def radiation_share(self) -> float:
-        """Ωr/Ωm at the measured ω_bc, for the distances of the probes beside it."""
-        if self.convention == MASSLESS:
-            return 0.0
-        return recombination.MASSLESS_TODAY / (recombination.USUAL_MATTER + recombination.NEUTRINO)
 
     def for_kernel(self) -> Floats:
         data = np.zeros((5, len(OBSERVABLES)))

@@ -90,9 +90,10 @@ class Ratios(Probe):
         return plain * scale ** self.table[:, SCALED]
 
     def _ingredients(self, background: Background) -> tuple[Floats, Floats]:
-        rates = background.cells.rates_at(self.nodes.copy(), self.radiation_share)
+        cells = background.cells.with_matter if self.radiation_share else background.cells
+        rates = cells.rates_at(self.nodes.copy(), self.radiation_share)
         if not self.is_bao:
             return rates, rates
         if self.shared_rows is not None and background.curves is not None:
             return background.curves.at_extra()[self.shared_rows], rates
-        return Curves(background.cells, self.own, self.radiation_share).at_extra(), rates
+        return Curves(cells, self.own, self.radiation_share).at_extra(), rates

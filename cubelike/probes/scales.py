@@ -65,6 +65,16 @@ class Scales:
         return self.early and (self.has_bao or self.cmb is not None or self.y_name in ("r_d", "h_rd"))
 
     @property
+    def radiation_share(self) -> float:
+        """Ωr/Ωm in the probes' distances, at the usual ω_bc. It matters only where Ωm sets the sound horizon.
+
+        `planck2018` is defined with none.
+        """
+        if not self.uses_matter or self.plan.convention == recombination.MASSLESS:
+            return 0.0
+        return recombination.MASSLESS_TODAY / (recombination.USUAL_MATTER + recombination.NEUTRINO)
+
+    @property
     def free_count(self) -> int:
         """How many of the parameters are fitted."""
         return self.plan.free_x + self.plan.free_y + (self.has_bao and not self.bao_tied)
@@ -93,7 +103,7 @@ class Scales:
                 results[2 * quantity, :size] = term.precision * unit**2
                 results[2 * quantity + 1, :size] = term.centre / unit
         if self.uses_matter:
-            cells = cells.with_matter()
+            cells = cells.with_matter
             results[X, :size][~(cells.possible & cells.has_matter_era())] = np.nan
         return Integral(cells, self.plan, results)
 

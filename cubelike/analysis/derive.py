@@ -158,7 +158,7 @@ def _pivot(universes: Universes) -> tuple[Floats, dict[str, float]]:
     best, place = int(variance.argmin()), 1.0
     if np.ptp(variance) > 1e-4 * variance.max() > 1e-16:  # or else w does not evolve, and today serves
         middle = min(max(best, 1), len(a) - 2)
-        before, here, after = variance[middle - 1 : middle + 2]
+        before, here, after = universes.equation_of_state(1 / a[middle - 1 : middle + 2] - 1).var(1)
         bend = before - 2 * here + after
         steps = (
             middle + (before - after) / (2 * bend) if bend > 0 and not universes.expansion.breaks else best

@@ -54,7 +54,8 @@ def grid(*, expansion: Any = None, **parameters: Axis | None) -> xr.Dataset:
         raise ValueError("give omega_lambda or omega_k, not both: omega_k = 1 - omega_m - omega_lambda")
     if foreign := set(given) & set(WELL_KNOWN) - {*family.parameters, *SCALES}:
         raise ValueError(
-            f"the {family.name} expansion has no parameter {min(foreign)}; it has {', '.join(family.parameters)}"
+            f"the {family.name} expansion has no parameter {min(foreign)}; it has "
+            f"{', '.join(family.parameters)}"
         )
     others = {
         name: SCALES.get(name) or amplitude(check_name(name, "the grid"))

@@ -37,7 +37,9 @@ def of_grid(grid: xr.Dataset) -> dict[str, str]:
     names = parameters_of(grid)
     fixed = ", ".join(f"{name} = {grid[name].item():.12g}" for name in names if not grid[name].ndim)
     nodes = " ".join(nodes_checksum(grid, name) for name in scanned(grid))
-    return {"parameters": " ".join(names), "fixed": fixed or "none", "nodes": nodes or "none"}
+    priors = " ".join(str(name) for name in grid.coords if str(name).startswith("prior_"))
+    attrs = {"parameters": " ".join(names), "fixed": fixed or "none", "nodes": nodes or "none"}
+    return attrs | ({"prior_coords": priors} if priors else {})
 
 
 def of_likelihood(likelihood: "Likelihood") -> dict[str, Any]:

@@ -72,7 +72,10 @@ def shared_points(pilots: Sequence[Target], generator: np.random.Generator) -> P
     target = Target(model, partial(_widened, pilots), pilots[0].n_statistics)
     points = Points(target, generator)
     if model.free:
-        points.extend(explore(target, generator)[1], 1024 * 2 ** min(len(model.free), 6))
+        found, proposal = explore(target, generator)
+        if proposal.gaussians is None:  # the prior serves the wide posterior, but not a mock's own
+            proposal = proposal.following(found.mapped, _tempered(found.require_possible(), 1), generator)
+        points.extend(proposal, 1024 * 2 ** min(len(model.free), 6))
     return points
 
 

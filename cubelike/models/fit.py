@@ -18,6 +18,7 @@ from cubelike.models.maximise import maximise
 from cubelike.models.model import Model
 from cubelike.models.points import Target, likelihood_for
 from cubelike.models.proposal import resampled
+from cubelike.models.tails import follow_tails
 from cubelike.reduce import layout
 from cubelike.reduce.draws import NEAR_CUT
 from cubelike.reduce.posterior import posterior
@@ -125,6 +126,7 @@ class Search:
     def _draws(self) -> xr.Dataset:
         model, likelihood = self.model, self.likelihood
         points = enlarged(self.points, self.proposal, _WORTH, _MOST_POINTS)
+        follow_tails(points)
         chosen = np.array(
             [points.generator.permutation(resampled(row, DRAWS, points.generator)) for row in points.weights]
         )

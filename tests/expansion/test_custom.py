@@ -1,5 +1,6 @@
 """Users' expansions, against quadrature and against the built-in family."""
 
+import itertools
 import pickle
 
 import dask
@@ -33,7 +34,7 @@ def modulus(e_squared, omega_k=0.0, points=()):
     edges = np.unique(np.r_[0, Z, points])
     steps = [
         integrate.quad(lambda z: e_squared(z) ** -0.5, low, high, epsabs=0, epsrel=1e-12, limit=300)[0]
-        for low, high in zip(edges, edges[1:], strict=False)
+        for low, high in itertools.pairwise(edges)
     ]
     chi, root = np.interp(Z, edges[1:], np.cumsum(steps)), np.sqrt(omega_k + 1e-30j)
     return 25 + 5 * np.log10((1 + Z) * twins.C / 70 * abs(np.sinh(root * chi) / root))

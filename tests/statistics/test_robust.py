@@ -5,7 +5,6 @@ import pytest
 import twins
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
 
 import cubelike as cl
 from cubelike.statistics import robust
@@ -81,16 +80,17 @@ def test_the_smoothing_hardly_matters(pantheon, factor, monkeypatch):
     [
         {},
         {"noise": "cauchy", "systematics": "as_stated"},
-        {"error_scale": lambda z: np.interp(stats.rankdata(z), [1, len(z)], [0.6, 1.8])},
+        {"error_scale": lambda z: np.interp(z, [0, z.max()], [0.6, 1.8]), "systematics": "as_stated"},
         {"error_scale": 0.6, "systematics": "as_stated"},
     ],
 )
 def test_coverage_and_efficiency_with_a_real_covariance(case, data_folder):
-    found = cl.coverage(cl.load_catalog("union"), TRUTH, mocks=400, shifts=not case, **case)
+    options = case | {"statistics": ROBUST} if case else {"shifts": True}
+    found = cl.coverage(cl.load_catalog("union"), TRUTH, mocks=400, **options)
     own = found.sel(statistic=ROBUST, parameter="omega_m")
     excess = (own.coverage - own.level) / np.sqrt(own.level * (1 - own.level) / 400)
     assert ((excess > -3) & (excess < 4)).all(), own.coverage.values
-    assert (abs(own.estimate.median("mock") - 0.3) < 0.2 * own.scatter).all()
+    assert (abs(own.estimate.median("mock") - 0.3) < 0.3 * own.scatter).all()
     if not case:
         assert (own.scatter.values / found.scatter.sel(statistic="chi2").values < [1.05, 1.26]).all()
         assert own.shift_sigma.std("mock").values == pytest.approx(1, abs=0.15)

@@ -1,0 +1,92 @@
+"""Gains in χ², goodness of fit, tension, and profile intervals."""
+
+import numpy as np
+import pytest
+import twins
+from scipy import optimize, stats
+
+import cubelike as cl
+
+TRUTH = {"omega_m": 0.3}
+SNE = twins.catalog(300)
+
+
+def test_wilks_is_quoted_only_where_it_holds():
+    fixed = cl.Model("fixed", omega_m=0.25)
+    models = ["flat-lcdm", "flat-wcdm", "lcdm", "flat-jbp", "flat-phicdm", "open", "flat-emergent", fixed]
+    odds = cl.compare(SNE, models, statistics=["chi2", "binned_median"])
+    chi2 = odds.sel(statistic="chi2")
+    np.testing.assert_allclose(chi2.chi2_gain, 2 * (chi2.max_log_likelihood - chi2.max_log_likelihood[0]))
+    expected = stats.norm.isf(stats.chi2.sf(chi2.chi2_gain[1:4], [1, 1, 2]) / 2)
+    np.testing.assert_allclose(chi2.significance, [np.nan, *expected, *[np.nan] * 4])
+    assert odds.significance.sel(statistic="binned_median").isnull().all()
+
+
+def test_gains_in_mocks_follow_their_null_laws(data_folder):
+    """Inside the prior that is χ² with one degree of freedom; on a bound, half of the gains are zero."""
+    wide, half = (
+        cl.Model(name, omega_m=(0.1, 0.6), w=(low, 0)) for name, low in (("wide", -2), ("half", -1))
+    )
+    odds = cl.compare(SNE, ["flat-lcdm", wide, half], probes="desi-dr2", mocks=200)
+    for gains in odds.mock_gain.transpose("statistic", "model", "mock"):
+        assert stats.ks_1samp(gains[1], stats.chi2(1).cdf).pvalue > 0.003
+        assert (gains[2] < 0.005).mean() == pytest.approx(0.53, abs=0.11)
+    assert odds.significance.sel(model="half").isnull().all()
+    np.testing.assert_allclose(odds.mock_significance[:, 1], odds.significance[:, 1], atol=0.35)
+
+
+def test_goodness_of_fit_of_each_term(data_folder):
+    sne = cl.load_catalog("pantheon+")
+    found = cl.goodness_of_fit(sne, "flat-lcdm", probes=["desi-dr2", "desi-cmb"])
+    assert found.term.values.tolist() == ["supernovae", "desi-dr2", "desi-cmb", "total"]
+    assert found.chi2[:3].sum() == pytest.approx(found.chi2[3].item(), abs=1e-6)
+    residuals = sne.mu.values - twins.modulus(sne.z, 0.3019, 0.6981, z_hel=sne.z_hel.values)
+    assert found.chi2[0] == pytest.approx(twins.chi2(residuals, sne["covariance"].values, True), abs=0.03)
+    assert found.dof[3] == 1590 + 13 + 3 - 4  # Ωm, H0, ω_b and M
+    np.testing.assert_allclose(found.p_value, stats.chi2.sf(found.chi2, found.dof))
+
+
+def test_a_gross_misfit_discredits_the_statistics_that_trust_the_errors():
+    found = cl.interval(cl.fit(SNE.assign(mu_err=SNE.mu_err / 30)), "omega_m")
+    assert found.status.values.tolist() == ["misfit", "ok", "ok"]
+
+
+def test_pantheon_plus_against_desi(data_folder):
+    found = cl.tension(cl.load_catalog("pantheon+"), ["desi-dr2"], "flat-lcdm").sel(statistic="chi2")
+    assert found.delta_chi2 == pytest.approx(1416.139 - 1402.919 - 10.271, abs=0.005)
+    assert (found.dof, found.sigma) == pytest.approx((1, 1.72), abs=0.01)
+
+
+def test_tension_follows_its_null_law(data_folder):
+    sigmas = [
+        cl.tension(
+            cl.mock_catalog(SNE, TRUTH, seed=seed), cl.mock_probes("desi-dr2", TRUTH, seed=seed), "flat-lcdm"
+        ).sigma
+        for seed in range(50)
+    ]
+    for each in np.transpose(sigmas):
+        assert stats.ks_1samp(each, stats.halfnorm.cdf).pvalue > 0.003
+
+
+def test_two_values_of_h0_differ_by_their_gap():
+    assert cl.tension(["h0=73:1"], ["h0=68:0.75"]).sigma.item() == pytest.approx(4, abs=1e-3)
+    with pytest.raises(ValueError, match="share 300 supernovae"):
+        cl.tension(SNE, SNE)
+
+
+def test_a_profile_interval_ends_where_chi2_has_risen_by_one():
+    likelihood = cl.Likelihood(twins.catalog(3000), statistics="chi2")
+    cube = likelihood.cube(cl.grid(omega_m=(0, 0.6, 121), w=(-2, -0.4, 161)))
+
+    def profile(w):
+        return optimize.minimize_scalar(
+            lambda x: -2 * likelihood.at(omega_m=x, w=w).item(), bounds=(0, 1)
+        ).fun
+
+    best = optimize.minimize_scalar(profile, bounds=(-2, -0.4))
+    lower, upper = (optimize.brentq(lambda w: profile(w) - best.fun - 1, best.x, end) for end in (-2, -0.4))
+    found = cl.interval(cube, "w", method="profile")
+    np.testing.assert_allclose(found[0], [lower, best.x, upper], atol=0.01 * (upper - lower))
+    assert "profile" in found.attrs["kind"] and found.status == "ok"
+    with pytest.raises(ValueError, match="density"):
+        cl.interval(cl.posterior(cube), "w", method="profile")

@@ -1,9 +1,10 @@
-"""Measure the tables of coverage in robustness.md: ``python docs/coverage_table.py [MOCKS]``."""
+"""Measure the other statistics' tables in calibration.md: ``python docs/coverage_table.py [MOCKS]``."""
 
 import sys
 from typing import Any
 
 import xarray as xr
+from markdown_tables import row, table
 
 import cubelike as cl
 
@@ -18,16 +19,6 @@ def measure(catalog: xr.Dataset, names: list[str], h0: float | None, **options: 
     mocks = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
     found = 100 * cl.coverage(catalog, TRUTH, statistics=names, h0=h0, mocks=mocks, **options).coverage
     return {name: "{:.0f} / {:.0f}".format(*found.sel(statistic=name)[0].values) for name in names}
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def table(*headings: str) -> None:
-    print()
-    row(*headings)
-    row(*["---"] * len(headings))
 
 
 def where_assumptions_hold(catalogs: dict[str, xr.Dataset]) -> None:

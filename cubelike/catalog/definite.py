@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 # In units of sqrt(C_ii C_jj). Published text matrices are asymmetric by about 1e-6 from rounding alone.
 ASYMMETRY_TOLERANCE = 1e-4
 _TILE = 128  # rows; a tile and its mirror image stay in the processor's cache
-_MOST_ROWS_FOR_NUMPY = 2000  # NumPy factors two copies, but up to here that costs less than importing SciPy
+_MOST_ROWS_FOR_NUMPY = 200  # NumPy factors two copies, but spares a probe the import of SciPy
 
 
 def symmetrised(matrix: NDArray[np.float64], source: str = "the covariance") -> NDArray[np.float64]:
@@ -52,10 +52,15 @@ def cholesky(covariance: NDArray[np.float64], source: str = "the covariance") ->
     >>> cholesky(np.array([[4.0, 2.0], [2.0, 2.0]])).tolist()
     [[2.0, 0.0], [1.0, 1.0]]
     """
-    factor = np.array(covariance, np.float64, order="C")
-    _factor_or_refuse(factor, source)
-    factor[~np.tri(len(factor), dtype=bool)] = 0
+    to_cholesky(factor := np.array(covariance, np.float64, order="C"), source)
     return factor
+
+
+def to_cholesky(matrix: NDArray[np.float64], source: str) -> None:
+    """Replace a covariance in C order by its `cholesky` factor."""
+    _factor_or_refuse(matrix, source)
+    for index, row in enumerate(matrix):
+        row[index + 1 :] = 0
 
 
 def check_definite(matrix: NDArray[np.float64], source: str) -> None:

@@ -32,7 +32,9 @@ def evaluate(function: CellFunction, outputs: int, values: Values) -> Floats:
     arrays = {name: np.array(each, float, ndmin=len(shape), copy=None) for name, each in values.items()}
     result = np.empty((outputs, *shape))
     for batch in _batches(shape, min(_BATCH, max(_CHUNK_VALUES // max(outputs, 1), 1))):
-        result[:, *batch] = function({name: _part(each, batch) for name, each in arrays.items()})
+        # With the axes reversed, Ωm changes fastest, and so runs of cells share their dark energy.
+        found = function({name: _part(each, batch).T for name, each in arrays.items()})
+        result[:, *batch] = np.moveaxis(np.array(found, ndmin=1 + len(shape), copy=None).T, -1, 0)
     return result
 
 
@@ -142,7 +144,9 @@ def _block_shape(shape: tuple[int, ...], cells: int) -> list[int]:
 
 
 def _batches(shape: tuple[int, ...], cells: int) -> Iterator[tuple[slice, ...]]:
-    sides = _block_shape(shape, cells)
+    """Blocks that keep the first axis whole if they can, since the dark energy seldom depends on it."""
+    first = [max(min(size, cells // 16), 1) for size in shape[:1]] if len(shape) > 1 else []
+    sides = first + _block_shape(shape[len(first) :], max(cells // math.prod(first), 1))
     return itertools.product(
         *(
             [slice(at, at + side) for at in range(0, size, side)]

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from cubelike.expansion.custom import Expansion
 
 _LARGEST = 1e260  # of d, so that its product with ΩΛ = 0 is still 0
+_VALUES_AT_ONCE = 2**17  # so that a function's temporary arrays stay in the processor's cache
 _LONG_AGO = np.array([30.0, 31.0])  # values of u
 
 
@@ -43,15 +44,18 @@ class GivenCells(Cells):
         self.tabulate(np.broadcast_shapes(*(np.shape(values[name]) for name in expansion.parameters)), rows)
 
     def given(self, u: Floats) -> Floats:
-        spread = u.reshape(-1, *(1,) * len(self.own_shape))
         if self.expansion.kind == "w":
-            return self._integrated.dark_energy(u[:, None], np.arange(self._integrated.spans.size - 1))
-        return self._dark_energy(spread, self.own).reshape(len(u), -1)
+            return self._integrated.at_shared(u)
+        spread, found = u.reshape(-1, *(1,) * len(self.own_shape)), np.empty((len(u), *self.own_shape))
+        step = max(_VALUES_AT_ONCE // max(found[0].size, 1), 1)
+        for first in range(0, len(u), step):
+            self._dark_energy(spread[first : first + step], self.own, found[first : first + step])
+        return found.reshape(len(u), -1)
 
     def given_for(self, u: Floats, cells: Integers) -> Floats:
         histories = self.table[HISTORY].take(cells).astype(np.int64)
         if self.expansion.kind == "w":
-            return self._integrated.dark_energy(u, histories)
+            return self._integrated.at(u, histories)
         return self._dark_energy(u, self._of(histories))
 
     @cached_property
@@ -120,18 +124,21 @@ class GivenCells(Cells):
 
         return Histories(w, int(np.prod(self.own_shape)), np.log1p(self.breaks), self.name)
 
-    def _dark_energy(self, u: Floats, own: Values) -> Floats:
+    def _dark_energy(self, u: Floats, own: Values, out: Floats | None = None) -> Floats:
         z = np.expm1(u)
         a = 1 / (1 + z)
         with np.errstate(all="ignore"):
-            d = self.expansion(z, own) * (a * a * a)
+            d = np.multiply(self.expansion(z, own), a * a * a, out=out)
             np.clip(d, -_LARGEST, _LARGEST, out=d)
             if self.expansion.sums_to_one:
                 return d
             curvature = own.get("omega_k", np.zeros(()))
             if curvature.any():
                 d -= curvature * a
-            return (d - own["omega_m"]) / _rest(own["omega_m"], curvature) if self._matter_apart else d
+            if self._matter_apart:
+                d -= own["omega_m"]
+                d /= _rest(own["omega_m"], curvature)
+            return d
 
 
 def _rest(omega_m: Floats, omega_k: Floats) -> Floats:

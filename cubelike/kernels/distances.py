@@ -211,7 +211,7 @@ class Curves:
         """The curves over (extra redshift, padded cell)."""
         extra = self.redshifts.extra
         values = aligned(len(extra) + 3, len(self.series) * WIDTH)
-        _few_values(self.series, self.redshifts.extra_local, values)
+        few_values(self.series, self.redshifts.extra_local, values)
         if len(self.rough):
             v, work = np.pad(extra, (0, WIDTH), "edge"), np.empty(len(extra) + 3 * WIDTH)
             _few_rough_values(self.pieces, self.rough, v, np.empty(6, np.int64), work, values)
@@ -311,7 +311,8 @@ def _smooth_values(
 
 
 @kernel
-def _few_values(tiles: Floats, t: Floats, out: Floats) -> None:
+def few_values(tiles: Floats, t: Floats, out: Floats) -> None:
+    """Evaluate every series at the positions t, which have three spare ones, into (position, cell)."""
     for group in range(len(tiles)):
         for at in range(0, len(t) - 3, 4):
             for step, value in enumerate(tile_at(tiles[group], t, at)):

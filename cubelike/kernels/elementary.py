@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from cubelike.arrays import Floats
-from cubelike.kernels.jit import inline, routine
+from cubelike.kernels.jit import MANY_REGISTERS, inline, routine
 from cubelike.kernels.lanes import (
     WIDTH,
     Lanes,
@@ -68,15 +68,26 @@ def log(x: Lanes) -> Lanes:
     return fma(ratio, polynomial(_ATANH_SERIES, ratio * ratio), whole)
 
 
+@inline
+def four_rows(
+    matrix: Floats, i: int, tile: Floats, start: int, stop: int
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Rows i to i + 3 of matrix @ tile, summed over the columns from ``start`` to ``stop``."""
+    a = b = c = d = spread(0.0)
+    for j in range(start, stop):
+        a, b = fma(row(tile, j), matrix[i, j], a), fma(row(tile, j), matrix[i + 1, j], b)
+        if MANY_REGISTERS:
+            c, d = fma(row(tile, j), matrix[i + 2, j], c), fma(row(tile, j), matrix[i + 3, j], d)
+    for j in range(stop if MANY_REGISTERS else start, stop):
+        c, d = fma(row(tile, j), matrix[i + 2, j], c), fma(row(tile, j), matrix[i + 3, j], d)
+    return a, b, c, d
+
+
 @routine
 def multiply(matrix: Floats, tile: Floats, out: Floats) -> None:
     """out = matrix @ tile, for a matrix whose number of rows is a multiple of four."""
     for i in range(0, matrix.shape[0], 4):
-        a = b = c = d = spread(0.0)
-        for j in range(matrix.shape[1]):
-            x = row(tile, j)
-            a, b = fma(x, matrix[i, j], a), fma(x, matrix[i + 1, j], b)
-            c, d = fma(x, matrix[i + 2, j], c), fma(x, matrix[i + 3, j], d)
+        a, b, c, d = four_rows(matrix, i, tile, 0, matrix.shape[1])
         set_row(out, i, a)
         set_row(out, i + 1, b)
         set_row(out, i + 2, c)

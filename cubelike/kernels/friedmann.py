@@ -25,6 +25,7 @@ from cubelike.kernels.lanes import (
     spread,
     sqrt,
     store,
+    total,
     where,
 )
 
@@ -98,13 +99,26 @@ def dark_energies(table: Floats, first: int, knots: Floats, u: Floats, a: Floats
 def shared_dark_energies(
     table: Floats, first: int, knots: Floats, given: Floats, u: Floats, a: Floats, out: Floats
 ) -> None:
-    """The same for any expansion, at redshifts that all cells share."""
+    """The same for any expansion, at redshifts that all cells share.
+
+    The tile must still hold the last group's d, since on a grid the next group mostly has the same.
+    """
+    change = spread(0.0 if first else 1.0)
+    for index in range(W, ROWS):
+        change += abs(parameter(table, index, first) - parameter(table, index, max(first - WIDTH, 0)))
+    if total(change) == 0:
+        return
+    lowest = table[HISTORY, first]
     if len(given) == 0:
         dark_energies(table, first, knots, u, a, out)
-    for each in range(WIDTH if len(given) else 0):
-        history = int(table[HISTORY, first + each])
-        for k in range(len(given)):
-            out[k, each] = given[k, history]
+    elif total(abs(parameter(table, HISTORY, first) - load(LANE_NUMBERS, 0) - lowest)) == 0:
+        for k in range(len(given)):  # the lanes' histories lie side by side
+            set_row(out, k, load(given[k], int(lowest)))
+    else:
+        for each in range(WIDTH):
+            history = int(table[HISTORY, first + each])
+            for k in range(len(given)):
+                out[k, each] = given[k, history]
 
 
 @inline
@@ -114,8 +128,8 @@ def friedmann_of(table: Floats, first: int, d: Lanes, a: Lanes) -> Lanes:
 
 
 def node_tiles(u: Floats) -> Floats:
-    """Tiles of u and of a, for redshifts that all cells share, and a third tile for d."""
-    tiles = aligned(3, len(u), WIDTH)
+    """Tiles of u and of a, for redshifts that all cells share, then one for d and a spare one."""
+    tiles = aligned(4, len(u), WIDTH)
     tiles[0], tiles[1] = u[:, None], np.exp(-u)[:, None]
     return tiles
 
@@ -139,12 +153,12 @@ def hubble_rates(
 @kernel
 def survey_given(table: Floats, knots: Floats, given: Floats, nodes: Floats, out: Floats) -> None:
     """Judge from samples whether E² stays positive. A dip that could reach zero between them is doubtful."""
-    u, values = nodes[0, :, 0], nodes[2]
+    u, dark, values = nodes[0, :, 0], nodes[2], nodes[3]
     for first in range(0, table.shape[1], WIDTH):
-        shared_dark_energies(table, first, knots, given, nodes[0], nodes[1], values)
+        shared_dark_energies(table, first, knots, given, nodes[0], nodes[1], dark)
         verdict = spread(POSSIBLE)
         for k in range(len(u)):
-            density = friedmann_of(table, first, row(values, k), row(nodes[1], k))
+            density = friedmann_of(table, first, row(dark, k), row(nodes[1], k))
             set_row(values, k, density)
             verdict = where(density > 0.0, verdict, IMPOSSIBLE)
         for k in range(1, len(u) - 1):

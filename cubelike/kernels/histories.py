@@ -6,11 +6,12 @@ are halved until they resolve it, and the series are integrated.
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from cubelike.arrays import Floats, Integers
+from cubelike.arrays import Flags, Floats, Integers
 from cubelike.kernels.jit import kernel
 
 _EDGES = np.array([0, 0.65, 1.3, 3, 7, 13.001])
@@ -18,7 +19,7 @@ _POINTS = 13
 _POSITIONS = chebyshev.chebpts2(_POINTS) * (1 - 1e-10)  # with both ends, but on the inner side of a jump
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_POSITIONS, _POINTS - 1))
 _INTEGRATE = np.vstack([chebyshev.chebint(_TO_SERIES, lbnd=-1), _TO_SERIES[-3:]])
-_TOLERANCE = 1e-8  # of ∫ w du, on one panel
+_TOLERANCES = 1e-8, 1e-7  # of ∫ w du on one panel: up to z = 2.7, and beyond
 _MOST_PANELS = 5000  # for one history
 
 
@@ -28,33 +29,84 @@ class Histories:
     def __init__(
         self, w: Callable[[Floats, Integers], Floats], count: int, breaks: Floats, name: str
     ) -> None:
+        self.w, self.count, self.name = w, count, name
         edges = np.unique(np.r_[_EDGES, breaks[breaks < _EDGES[-1]]])
-        low, half = edges[:-1, None], np.diff(edges)[:, None] / 2
-        owner, done = np.arange(count)[None], []
-        while owner.size:
-            values = w(low + half * (_POSITIONS[:, None, None] + 1), owner)
-            low, half, owner = (each.ravel() for each in np.broadcast_arrays(low, half, owner))
-            series = (_INTEGRATE @ values.reshape(_POINTS, -1)) * half
-            failed = abs(series[-3:]).sum(0) > _TOLERANCE  # NaN passes, and makes the universe impossible
-            done.append([each[..., ~failed] for each in (owner, low, half, series[:-3])])
-            if sum(len(each[0]) for each in done) + failed.sum() > _MOST_PANELS * count or len(done) > 60:
+        self.low, self.half = edges[:-1, None], np.diff(edges)[:, None] / 2
+        self.series, self.failed = self._fitted(self.low, self.half, np.arange(count)[None])
+
+    def at_shared(self, u: Floats) -> Floats:
+        """d over (u, history). For histories that the first panels resolve, that is a matrix product."""
+        panel, logs = np.searchsorted(self.low[:, 0], u, "right") - 1, np.empty((len(u), self.count))
+        polynomials = chebyshev.chebvander((u - self.low[panel, 0]) / self.half[panel, 0] - 1, _POINTS)
+        so_far = np.zeros(self.count)
+        for index in range(panel.max() + 1):
+            logs[panel == index] = 3 * (_product(polynomials[panel == index], self.series[:, index]) + so_far)
+            so_far += self.series[:, index].sum(0)
+        found = np.exp(np.clip(logs, -600, 600, out=logs), out=logs)
+        if len(rough := np.flatnonzero(self.failed.any(0))):
+            found[:, rough] = self.at(u[:, None], rough)
+        return found
+
+    def at(self, u: Floats, histories: Integers) -> Floats:
+        """d at each u of each history. The arguments broadcast."""
+        u, histories = (np.array(each, order="C") for each in np.broadcast_arrays(u, histories))
+        _evaluate(*self._halved, histories.reshape(-1), u.reshape(-1))
+        return np.exp(np.clip(3 * u, -600, 600))
+
+    def _fitted(self, low: Floats, half: Floats, owner: Integers) -> tuple[Floats, Flags]:
+        """The series of ∫ w du on panels, and which fail. NaN passes, and makes a universe impossible."""
+        values = self.w(low + half * (_POSITIONS[:, None, None] + 1), owner)
+        series = _product(_INTEGRATE, values.reshape(_POINTS, -1)).reshape(-1, *values.shape[1:])
+        series *= half
+        return series[:-3], abs(series[-3:]).sum(0) > np.where(low < _EDGES[2], *_TOLERANCES)
+
+    @cached_property
+    def _halved(self) -> tuple[Floats, Integers]:
+        """Rows of (low, half, series) for every resolved panel, and where each history's rows begin."""
+        low, half, owner = self.low, self.half, np.arange(self.count)[None]
+        series, failed, done = self.series, self.failed, []
+        while True:
+            low, half, owner = np.broadcast_arrays(low, half, owner)
+            done.append([each[..., ~failed] for each in (owner, low, half, series)])
+            if not failed.any():
+                break
+            if (
+                sum(len(each[0]) for each in done) + failed.sum() > _MOST_PANELS * self.count
+                or len(done) > 60
+            ):
                 raise ValueError(
-                    f"w of {name} is too rough to integrate; keep it finite, compute it in double precision, "
-                    "and list in breaks the redshifts where it jumps or kinks"
+                    f"w of {self.name} is too rough to integrate; keep it finite, compute it in double "
+                    "precision, and list in breaks the redshifts where it jumps or kinks"
                 )
-            half, owner = half[None, failed] / 2, owner[None, failed]
+            half, owner = half[failed][None] / 2, owner[failed][None]
             low = low[failed] + half * np.array([[0], [2]])
+            series, failed = self._fitted(low, half, owner)
         owner, low, half, series = (np.concatenate(each, -1) for each in zip(*done, strict=True))
         order = np.lexsort((low, owner))
-        self.spans = np.searchsorted(owner[order], np.arange(count + 1))
-        self.panels = np.ascontiguousarray(np.vstack([low, half, series]).T[order])
-        _accumulate(self.panels, self.spans)
+        panels = np.ascontiguousarray(np.vstack([low, half, series]).T[order])
+        _accumulate(panels, spans := np.searchsorted(owner[order], np.arange(self.count + 1)))
+        return panels, spans
 
-    def dark_energy(self, u: Floats, histories: Integers) -> Floats:
-        """d at each u of each history. The arguments broadcast."""
-        u, histories = (np.array(each) for each in np.broadcast_arrays(u, histories))
-        _evaluate(self.panels, self.spans, histories.reshape(-1), u.reshape(-1))
-        return np.exp(np.clip(3 * u, -600, 600))
+
+def _product(matrix: Floats, columns: Floats) -> Floats:
+    """matrix @ columns, without BLAS, whose threads would fight dask's."""
+    _multiply(
+        np.ascontiguousarray(matrix),
+        np.array(columns, order="C"),
+        out := np.zeros((len(matrix), columns.shape[1])),
+    )
+    return out
+
+
+@kernel
+def _multiply(matrix: Floats, columns: Floats, out: Floats) -> None:
+    for first in range(0, out.shape[1], 256):
+        for i in range(len(matrix)):
+            sums = out[i, first : first + 256]
+            for j in range(len(columns)):
+                terms, factor = columns[j, first : first + 256], matrix[i, j]
+                for k in range(len(sums)):
+                    sums[k] += factor * terms[k]
 
 
 @kernel

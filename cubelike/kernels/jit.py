@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import caching, serialize
+from numba.core import caching, codegen, serialize
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
@@ -24,6 +24,10 @@ config: Any = numba.core.config  # whose settings are made at run time
 # reference counting (_nrt), which is costly between threads, is off.
 _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _CALLEE = _OPTIONS | {"no_cpython_wrapper": True}
+
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+MANY_REGISTERS = "+avx512f" in _FEATURES
+"""Whether four sums of lanes fit in the processor's registers. If not, kernels keep fewer going at once."""
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 SOURCE_STAMP = hashlib.sha256(_SOURCES).hexdigest()[:8]

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cubelike.arrays import Flags, Floats, Integers
-from cubelike.kernels.chebyshev import INTEGRATE, NODES, ORDER, TO_ENDS, TO_SERIES, evaluate, tail
-from cubelike.kernels.elementary import count_up_to, log, multiply, polynomial
+from cubelike.kernels.chebyshev import NODES, ORDER, TO_ENDS, evaluate, integrate, tail, to_series
+from cubelike.kernels.elementary import count_up_to, log, polynomial
 from cubelike.kernels.friedmann import (
     CURVATURE,
     DARK_ENERGY,
@@ -64,12 +64,13 @@ _CURVE_TOLERANCE = 1e-7  # mag
 _TOLERANCE, _ANTIPODE_TOLERANCE = 3e-8, 1e-12  # of the integrand, relative
 _MAX_DEPTH = 44
 _SINC_SERIES = np.array([1 / math.factorial(2 * n + 1) for n in range(14)])  # to 1e-17 within ±10
+_SINC_NEARBY, _SINC_REST = np.split(_SINC_SERIES, [10])  # the first part is enough within ±2
 
 _POSITIONS = np.r_[NODES, -1 + 1e-9, 1 - 1e-9] + 1
 _TOUCHES_ZERO = 1e-12  # of the terms of E² that cancel
 
 # The tiles of the workspace.
-U, _A, DARK, _INVERSE_V, _VALUES, _INTEGRALS, _RATIO, _SERIES, _CELLS, _STATE = range(10)
+U, _A, DARK, _INVERSE_V, _VALUES, _INTEGRALS, _RATIO, _SERIES, _CELLS, _SPARE, _STATE = range(11)
 # The rows of the state tile.
 _LOW, _HALF_WIDTH, _CHI, _RADIATION, _END_CHI, _ERROR, _NOISE, _CURVE_ERROR, _HIDDEN = range(9)
 # The rows of the state of a walk, which has a column for each lane. A lane with panel 0 is idle.
@@ -78,7 +79,7 @@ JOB, ON_PANEL, _SEGMENT, _START, _CAREFUL = range(5)
 
 def workspace(hidden_terms: float = 0, groups: int = 1) -> Floats:
     """Room for groups of lanes. ``hidden_terms`` is the size of any terms that cancel inside a given E²."""
-    work = aligned(groups, 10, ORDER + 4, WIDTH)
+    work = aligned(groups, _STATE + 1, SAMPLES, WIDTH)
     work[:, _STATE] = 0
     work[:, _STATE, _HIDDEN] = hidden_terms
     return work
@@ -93,7 +94,11 @@ def _exact_sinc(y: float) -> float:
 @inline
 def curvature_factor(y: Lanes, spare: Floats) -> Lanes:
     """D_M/χ, for y = Ωk χ²."""
-    factor = abs(polynomial(_SINC_SERIES, y))
+    # Within ±2 this equals the short series to the last bit, so a cell does not depend on its neighbours.
+    factor = where(abs(y) > 2.0, polynomial(_SINC_REST, y), 0.0)
+    for power in range(len(_SINC_NEARBY) - 1, -1, -1):
+        factor = fma(factor, y, _SINC_NEARBY[power])
+    factor = abs(factor)
     if any_lane(abs(y) > 10.0):
         store(spare, 0, factor)
         for each in range(WIDTH):
@@ -128,8 +133,8 @@ def _integrate(table: Floats, first: int, work: Floats, count: int) -> None:
         integrand = 1.0 / sqrt(density)
         peak = max(peak, integrand)
         set_row(values, k, integrand)
-    multiply(INTEGRATE, values, integrals)
-    whole, error = row(integrals, ORDER), 2.0 * tail(integrals, ORDER + 4)
+    whole, error = integrate(values, work[_SPARE], integrals)
+    error *= 2.0
     # Near loitering the terms of E² cancel, and their rounding limits what halving can gain.
     matter, curvature = parameter(table, MATTER, first), parameter(table, CURVATURE, first)
     a, dark = row(work[_A], ORDER - 1), parameter(table, DARK_ENERGY, first) * row(work[DARK], ORDER - 1)
@@ -151,18 +156,23 @@ def _fit_curve(table: Floats, first: int, work: Floats, series: Floats) -> None:
     """Turn the integrals into χ/v at the nodes, and the series of the curve."""
     state = work[_STATE]
     curvature = parameter(table, CURVATURE, first)
-    curved = any_lane(abs(curvature) > 0.0)
+    ratios, values = work[_RATIO], work[_VALUES]
     for k in range(ORDER):
         chi = fma(row(state, _HALF_WIDTH), row(work[_INTEGRALS], k), row(state, _CHI))
-        ratio = chi * row(work[_INVERSE_V], k)
-        set_row(work[_RATIO], k, ratio)
-        if curved:
-            ratio *= curvature_factor(curvature * chi * chi, state[-1])
-        set_row(work[_VALUES], k, ratio)
+        set_row(ratios, k, chi * row(work[_INVERSE_V], k))
+        set_row(values, k, curvature * chi * chi)
+    if not any_lane(abs(curvature) > 0.0):
+        values = ratios
+    elif any_lane(abs(row(values, ORDER - 1)) > 2.0):  # the last node has the largest χ
+        for k in range(ORDER):
+            set_row(values, k, row(ratios, k) * curvature_factor(row(values, k), state[-1]))
+    else:
+        for k in range(ORDER):
+            set_row(values, k, row(ratios, k) * polynomial(_SINC_NEARBY, row(values, k)))
     for k in range(ORDER):
-        set_row(work[_VALUES], k, MAGNITUDES * log(row(work[_VALUES], k)))
-    multiply(TO_SERIES, work[_VALUES], series)
-    set_row(state, _CURVE_ERROR, tail(series, ORDER))
+        set_row(work[_VALUES], k, MAGNITUDES * log(row(values, k)))
+    to_series(work[_VALUES], work[_SPARE], series)
+    set_row(state, _CURVE_ERROR, tail(series))
 
 
 @routine
@@ -313,7 +323,7 @@ def walk_panels(
                 _integrate(work[_CELLS], 0, work, count)
                 if len(jobs.v):
                     _fit_curve(work[_CELLS], 0, work, work[_SERIES])
-                    multiply(TO_SERIES, work[_RATIO], work[_VALUES])
+                    to_series(work[_RATIO], work[_SPARE], work[_VALUES])
                 for each in range(WIDTH):
                     if walk[ON_PANEL, each]:
                         _advance(jobs, work, walk, each)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cubelike.arrays import Floats, Integers
 from cubelike.kernels.chebyshev import ORDER
 from cubelike.kernels.distances import Pieces
-from cubelike.kernels.elementary import LANE_NUMBERS
+from cubelike.kernels.elementary import LANE_NUMBERS, four_rows
 from cubelike.kernels.jit import inline, kernel
 from cubelike.kernels.lanes import WIDTH, Lanes, fma, load, row, set_row, spread, store, total, where
 from cubelike.kernels.panels import IS_CURVE, PANEL, START, STOP, piece_values
@@ -44,15 +44,12 @@ def whole_sums(series: Floats, form: Floats, columns: Floats, projected: int, ou
     for group in range(len(series)):
         tile, square = series[group], spread(form[ORDER, ORDER])
         for i in range(0, ORDER, 4):
-            a, b = spread(form[i, ORDER]), spread(form[i + 1, ORDER])
-            c, d = spread(form[i + 2, ORDER]), spread(form[i + 3, ORDER])
-            for j in range(i, ORDER):
-                x = row(tile, j)
-                a, b = fma(x, form[i, j], a), fma(x, form[i + 1, j], b)
-                c, d = fma(x, form[i + 2, j], c), fma(x, form[i + 3, j], d)
-            square += fma(a, row(tile, i), b * row(tile, i + 1)) + fma(
-                c, row(tile, i + 2), d * row(tile, i + 3)
+            a, b, c, d = four_rows(form, i, tile, i, ORDER)
+            first = fma(a + form[i, ORDER], row(tile, i), (b + form[i + 1, ORDER]) * row(tile, i + 1))
+            second = fma(
+                c + form[i + 2, ORDER], row(tile, i + 2), (d + form[i + 3, ORDER]) * row(tile, i + 3)
             )
+            square += first + second
         for index in range(len(columns)):
             a, b = spread(columns[index, ORDER]), spread(0.0)
             for j in range(0, ORDER, 2):

@@ -29,6 +29,9 @@ BY_BARYONS, BY_HORIZON, BY_BAO_SCALE = range(3)  # what y is the logarithm of: Ï
 CORRECTION, X, Y, LOG_LIKELIHOOD, CHI2, Z_STAR, RADIATION, CHI, POINTS = range(8, 17)
 OBSERVED = POINTS + 9  # the CMB's observables, if the table has rows for them
 
+SMALL_CORRECTION = 1e-4
+"""A correction of Ï‡(z*) up to this share holds wherever the peak is. A larger one must follow the peak."""
+
 _DIFFERENCE = 2e-4
 _BROAD = 0.025  # the width in x beyond which a CMB peak is not taken to be Gaussian
 _USUAL_ACOUSTIC_SCALE = 301.5

@@ -125,8 +125,11 @@ class Integral:
         if log_h is not None:
             results[2 * kernel.LOG_H, : cells.size], results[2 * kernel.LOG_H + 1, : cells.size] = log_h[1:]
         kernel.marginalise(cells.table, cells.knots, self.given, plan, False, self.work, results)
-        # A small correction of χ(z*) holds wherever the peak is. A large one must follow the peak.
-        which = np.flatnonzero(abs(results[CORRECTION]) > 1e-4 * results[CHI]) if self.has_cmb else ()
+        which = (
+            np.flatnonzero(abs(results[CORRECTION]) > kernel.SMALL_CORRECTION * results[CHI])
+            if self.has_cmb
+            else ()
+        )
         for _ in range(5):
             if not len(which) or not len(which := self._correct(which)):
                 break

@@ -56,7 +56,10 @@ def profile_interval(cube: xr.DataArray, name: str, level: float) -> xr.DataArra
     labels = {
         key: value for key, value in parameter_attrs(cube, name).items() if key in ("long_name", "units")
     }
-    attrs = layout.provenance(cube, level=level, method="profile", kind="confidence interval") | labels
+    attrs = (
+        layout.provenance(cube, level=level, method="profile", kind="profile-likelihood confidence interval")
+        | labels
+    )
     attrs.pop("prior", None)
     extra = {"bound": BOUNDS, "status": (dims, words.astype(str)), "limit": (dims, limits, {"role": "limit"})}
     return xr.DataArray(bounds, layout.coords_over(cube, dims) | extra, (*dims, "bound"), name, attrs)

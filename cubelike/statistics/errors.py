@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from cubelike.arrays import Floats, Integers
-from cubelike.catalog.definite import cholesky
+from cubelike.catalog.definite import to_cholesky
 from cubelike.kernels import quadratic
 from cubelike.kernels.lanes import WIDTH, aligned
 
@@ -20,6 +20,7 @@ WEAKEST_MODE = 0.02
 _LINKED = 0.1  # the partial correlation above which two rows have part of their own error in common
 _LARGEST_GROUP = 32
 _FIRST_MODES = 64
+_MANY_COLUMNS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,12 +103,24 @@ class FullErrors:
     """A covariance as its Cholesky factor, with the rows in a given order."""
 
     def __init__(self, covariance: Floats, order: Integers, source: str) -> None:
-        self.factor = cholesky(covariance.take(order, 0).take(order, 1), source)
+        self.factor = np.empty_like(covariance)
+        for row, index in zip(self.factor, order, strict=True):  # with no second copy of the matrix
+            covariance[index].take(order, out=row, mode="clip")
+        to_cholesky(self.factor, source)
 
     def whiten(self, columns: Floats) -> Floats:
         from scipy.linalg import solve_triangular
 
-        return solve_triangular(self.factor, columns, lower=True, check_finite=False)
+        half = len(columns) // 2
+        if (late := ~columns[:half].any(0)).sum() < _MANY_COLUMNS:
+            return solve_triangular(self.factor, columns, lower=True, check_finite=False)
+        # A column that begins with zeros keeps them, so it needs only the last quarter of the triangle.
+        white = np.zeros_like(columns)
+        white[:, ~late] = self.whiten(columns[:, ~late])
+        white[half:, late] = solve_triangular(
+            self.factor[half:, half:], columns[half:, late], lower=True, check_finite=False
+        )
+        return white
 
     def solve(self, columns: Floats) -> Floats:
         """C⁻¹ times the columns."""

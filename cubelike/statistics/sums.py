@@ -83,6 +83,8 @@ class Basis:
 
     @cached_property
     def panels(self) -> _Panels:
+        from scipy.linalg.blas import dsyrk
+
         v, count = self.redshifts.v, self.redshifts.count
         tail_start = max(count - _TAIL, 0)
         depth = max(_CORRELATED_DEPTH - (len(self.redshifts.edges) - 2).bit_length(), 1)
@@ -94,7 +96,11 @@ class Basis:
             basis[start:stop, index * ORDER : (index + 1) * ORDER] = chebvander(local, ORDER - 1)
         np.fill_diagonal(basis[tail_start:count, series:], 1)
         white = self.errors.whiten(basis)
-        gram = np.pad(white.T @ white, ((0, 0), (0, WIDTH)))
+        gram = np.zeros((white.shape[1], white.shape[1] + WIDTH))
+        upper = dsyrk(
+            1.0, white, trans=1
+        )  # SciPy's BLAS has just whitened, and NumPy's threads would fight it
+        gram[:, :-WIDTH] = upper + np.triu(upper, 1).T
         return _Panels(_by_panel(spans, ORDER * np.arange(len(spans))), tail_start, white, gram)
 
 
@@ -131,12 +137,8 @@ class CorrelatedSums:
     @cached_property
     def _tables(self) -> tuple[Integers, int, Floats, Floats]:
         places, tail_start, white, gram = self.basis.panels
-        return (
-            places,
-            tail_start,
-            gram,
-            np.ascontiguousarray(np.pad(self.white.T @ white, ((0, 0), (0, WIDTH)))),
-        )
+        products = np.einsum("ni,nj->ij", self.white, white)  # waking BLAS's threads would take longer
+        return places, tail_start, gram, np.ascontiguousarray(np.pad(products, ((0, 0), (0, WIDTH))))
 
     @cached_property
     def _errors(self) -> Any:

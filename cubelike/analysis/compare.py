@@ -33,6 +33,7 @@ _LONG_NAMES = {
     "mock_p_value": "chance of as large a gain in mocks of the first model",
     "mock_significance": "that chance in sigma, two-sided",
     "best_fit": "value at the best fit",
+    "impossible_share": "share of the prior that is impossible universes",
     "prior_probability": "prior probability of the model",
     "probability": "posterior probability of the model",
     "region_prior": "prior probability of the model and the region together",
@@ -90,8 +91,8 @@ def compare(
         ``chi2_gain`` is 2 Δ ln L at the best fits, over the first model. ``significance`` is that in σ, by
         Wilks's theorem; it is NaN unless the first model lies inside this one, off its bounds, and the
         statistic is smooth. With `mocks`: ``mock_significance`` and ``mock_p_value``, and over ``mock`` each
-        ``mock_gain`` and ``mock_log_bayes_factor``. The coordinates ``n_free`` and ``prior`` describe each
-        model.
+        ``mock_gain`` and ``mock_log_bayes_factor``. The coordinates ``n_free``, ``prior`` and
+        ``impossible_share`` describe each model.
 
     Examples
     --------
@@ -136,13 +137,15 @@ def compare(
         "degrees_of_freedom",
     ):  # they are the first model's only
         found.attrs.pop(key, None)
-    return found.assign_attrs(
-        model_prior=model_prior if isinstance(model_prior, str) else "given"
-    ).assign_coords(
-        statistic=list(likelihood.statistics),
-        model=[model.name for model in chosen],
-        n_free=("model", [len(model.free) for model in chosen], named("number of free parameters")),
-        prior=("model", [model.describe() for model in chosen], {"long_name": "prior on the parameters"}),
+    return (
+        found.assign_attrs(model_prior=model_prior if isinstance(model_prior, str) else "given")
+        .set_coords("impossible_share")
+        .assign_coords(
+            statistic=list(likelihood.statistics),
+            model=[model.name for model in chosen],
+            n_free=("model", [len(model.free) for model in chosen], named("number of free parameters")),
+            prior=("model", [model.describe() for model in chosen], {"long_name": "prior on the parameters"}),
+        )
     )
 
 
@@ -194,6 +197,7 @@ def _weigh(
         "log_evidence": ("statistic", integral.log_value - prior.log_value),
         "log_evidence_error": ("statistic", np.hypot(integral.error, prior.error)),
         "max_log_likelihood": ("statistic", highest[1]),
+        "impossible_share": ((), round(points.impossible_share, 3)),
         "best_fit": (("statistic", "parameter"), np.where(np.isfinite(heights)[:, None], best_fit, np.nan)),
     }
     found = xr.Dataset(variables, {"parameter": np.array(list(values), str)})

@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from cubelike.cli.output import print_json, table
-from cubelike.cli.summary_report import by_statistic, heading
+from cubelike.cli.summary_report import by_statistic, heading, impossible
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -30,7 +30,15 @@ def report(comparison: "xr.Dataset", *, as_json: bool) -> None:
     blocks += [
         _legend(comparison),
         heading(comparison.attrs),
-        [["Model", "Prior"], *map(list, priors.items())],
+        [
+            ["Model", "Prior"],
+            *(
+                [name, words + impossible(entry["impossible_share"])]
+                for (name, words), entry in zip(
+                    priors.items(), next(iter(models.values())).values(), strict=True
+                )
+            ),
+        ],
     ]
     print("\n\n".join(table(block) for block in blocks if block))
 
@@ -40,6 +48,7 @@ def _models(part: "xr.Dataset") -> dict[str, dict[str, Any]]:
     for name in part.model.values.tolist():
         model = part.sel(model=name)
         entry = models[name] = {key: model[key].item() for key in ("n_free", *_NUMBERS)}
+        entry["impossible_share"] = float(model.get("impossible_share", "nan"))
         entry["log_bayes_factor"] = entry["log_evidence"] - first.log_evidence.item()
         entry["best_fit_gain"] = 2 * (entry["max_log_likelihood"] - first.max_log_likelihood.item())
         entry |= {key: model[key].item() for key in _GAINS if key in model}

@@ -123,6 +123,8 @@ def heading(attrs: Mapping[Any, Any]) -> list[list[Any]]:
         many = isinstance(value, list) or getattr(value, "ndim", 0) > 0
         if text := ", ".join(map(str, value)) if many else str(value):
             rows.append([label, re.sub(r",? sha256 [0-9a-f]{64}", "", text)])
+        if key == "prior" and text:
+            rows[-1][1] += impossible(attrs.get("impossible_share", 0))
         if key == "catalog" and text not in ("", "none"):
             counts = [
                 f"{int(attrs[name]):,} {name}"
@@ -131,6 +133,11 @@ def heading(attrs: Mapping[Any, Any]) -> list[list[Any]]:
             ]
             rows[-1][1] += f" ({', '.join(counts)})" * bool(counts)
     return rows
+
+
+def impossible(share: float) -> str:
+    """What to say after a prior of which this share is impossible universes."""
+    return f"; {share:.1%} is impossible universes" if share > 0 else ""
 
 
 def _as_json(summary: "xr.Dataset", columns: dict[str, "xr.Dataset"]) -> dict[str, Any]:
@@ -222,7 +229,7 @@ def _goodness(summary: "xr.Dataset") -> dict[str, dict[str, Any]]:
 def _goodness_rows(summary: "xr.Dataset") -> list[list[Any]]:
     terms = list(_goodness(summary).items())
     rows = [
-        [label, _number(term["chi2"], ".2f"), term["dof"], _number(term["p_value"], ".3g")]
+        [label, _number(term["chi2"], ".2f"), term["dof"], _number(term["p_value"], ".4g")]
         for label, term in terms[: len(terms) - (len(terms) == 2)]
     ]
     return [["Goodness of fit", "chi2", "dof", "p-value"], *rows] if rows else []

@@ -32,8 +32,10 @@ def findings(likelihood: Likelihood, points: Points) -> tuple[dict[str, Any], Re
     """Return the result's attributes, its statistics' records and its linear parameters' loadings."""
     model, plain = points.target.model, likelihood.only("chi2")
     best = maximise(points, Target.of(model, plain, profile=True))[0][:, 0]
-    attrs = fit_quality(likelihood, model.values(best), len(model.free))
-    return attrs, *agreement(likelihood, *thinned(points))
+    attrs: dict[str, Any] = fit_quality(likelihood, model.values(best), len(model.free))
+    return attrs | {"impossible_share": round(points.impossible_share, 3)}, *agreement(
+        likelihood, *thinned(points)
+    )
 
 
 def on_given_grid(

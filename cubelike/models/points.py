@@ -99,6 +99,11 @@ class Points:
         """How many equally weighted points these are worth, for the statistic that has the fewest."""
         return min(map(effective_size, self.log_weights))
 
+    @property
+    def impossible_share(self) -> float:
+        """The share of the prior in which no statistic has any likelihood."""
+        return float(np.average(np.isneginf(self.log_likelihood).all(0), weights=1 / self._density))
+
     def extend(self, proposal: Proposal, n: int) -> Floats:
         """Draw a round of points, and return the logs of their weights under its proposal alone."""
         proposal = proposal.allotted(n)

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Annotation
 from matplotlib.ticker import MaxNLocator
 
 from cubelike.analysis.quoting import Quoted, flag
@@ -208,8 +209,8 @@ def _panels(fig: Figure, names: list[str], attrs: Mapping[str, Any], beside: lis
     places = fig.add_gridspec(count, count, hspace=0.03, wspace=0.03)
     for column, row in _places(names):
         ax = panels[column, row] = own_axes(fig.add_subplot(places[row, column]))
-        ax.xaxis.set_major_locator(MaxNLocator(4 if count > 1 else 7, steps=[1, 2, 4, 5, 10]))
-        ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 4, 5, 10]))
+        ax.xaxis.set_major_locator(MaxNLocator({1: 7, 2: 6}.get(count, 4), steps=[1, 2, 4, 5, 10]))
+        ax.yaxis.set_major_locator(MaxNLocator(6 if count < 3 else 4, steps=[1, 2, 4, 5, 10]))
         ax.ticklabel_format(useOffset=False)
         ax.tick_params(labelbottom=row == count - 1, labelleft=column == 0)
         ax.tick_params("x", labelrotation=45 * (count > 2))
@@ -242,7 +243,7 @@ def _draw_density(ax: Axes, curve: xr.DataArray, level: float, look: dict[str, A
 
 
 def _write_intervals(ax: Axes, result: Shown, name: str, looks: dict[str, dict[str, Any]]) -> None:
-    """Stack a line for each statistic above the panel. A dash of its style tells it from the others."""
+    """Stack a line for each statistic above the panel, in the legend's order and colours."""
     found = result.summary.sel(parameter=name)
     for (words, bounds), limit in zip(
         result.labelled(found.interval.assign_coords(status=found.status), 1),
@@ -262,12 +263,13 @@ def _write_intervals(ax: Axes, result: Shown, name: str, looks: dict[str, dict[s
                 if quoted.relation
                 else flag(quoted.status).lower()
             )
-        height = 4 + 14 * len(ax.texts)
+        for above in ax.findobj(Annotation):
+            above.xyann = 0, above.xyann[1] + 14
         # Above the first panel they need room in the layout. Above the others they lie in the empty triangle.
         note = ax.annotate(
             text,
             (0.5, 1),
-            (0, height),
+            (0, 4),
             "axes fraction",
             "offset points",
             ha="center",

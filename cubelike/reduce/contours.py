@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-import contourpy
 import numpy as np
 import xarray as xr
 
-from cubelike.arrays import Floats
 from cubelike.cube.axes import parameter_attrs
 from cubelike.reduce import layout
 from cubelike.reduce.curve import densest
@@ -14,6 +12,7 @@ from cubelike.reduce.derived import change_variables, parents
 from cubelike.reduce.draws import Draws
 from cubelike.reduce.gather import gather
 from cubelike.reduce.interval import density_of, interval_of, interval_of_draws
+from cubelike.reduce.outline import outlines
 from cubelike.reduce.samples import as_draws, needs_draws
 from cubelike.scheduling import locally_if_unreachable
 
@@ -95,7 +94,7 @@ def regions(plane: xr.DataArray, levels: float | Sequence[float]) -> xr.Dataset:
         layout.require_level(level)
     areas = np.outer(layout.cell_widths(plane[y].values), layout.cell_widths(plane[x].values))
     shape, dims = (*plane.shape[:-2], len(wanted)), (*plane.dims[:-2], "level")
-    threshold, enclosed, outlines = np.empty(shape), np.empty(shape), []
+    threshold, enclosed, traced = np.empty(shape), np.empty(shape), []
     for index in np.ndindex(shape[:-1]):
         density = plane.values[index]
         if np.isnan(density).any():
@@ -103,12 +102,9 @@ def regions(plane: xr.DataArray, levels: float | Sequence[float]) -> xr.Dataset:
         mass = density * areas
         threshold[index] = densest(density.ravel(), mass.ravel(), wanted)
         enclosed[index] = [mass[density >= height].sum() / mass.sum() for height in threshold[index]]
-        tracer = contourpy.contour_generator(
-            plane[x].values, plane[y].values, density, fill_type="OuterOffset"
-        )
-        outlines += [_outline(tracer, height) for height in threshold[index]]
-    vertices = np.full((len(outlines), max(map(len, outlines)), 2), np.nan)
-    for padded, outline in zip(vertices, outlines, strict=True):
+        traced += outlines(plane[x].values, plane[y].values, density, threshold[index])
+    vertices = np.full((len(traced), max(map(len, traced)), 2), np.nan)
+    for padded, outline in zip(vertices, traced, strict=True):
         padded[: len(outline)] = outline
     vertices = vertices.reshape(*shape, -1, 2)
     variables = {
@@ -121,10 +117,3 @@ def regions(plane: xr.DataArray, levels: float | Sequence[float]) -> xr.Dataset:
     }
     coords = layout.coords_over(plane, dims) | {"level": wanted, "parameter": [x, y]}
     return xr.Dataset(variables, coords, layout.provenance(plane, x_parameter=x, y_parameter=y))
-
-
-def _outline(tracer: contourpy.ContourGenerator, height: float) -> Floats:
-    """Join the rings that bound the region above a height, with a row of NaN between them."""
-    polygons = zip(*tracer.filled(height, np.inf), strict=True)
-    rings = [ring for points, offsets in polygons for ring in np.split(points, offsets[1:-1])]
-    return np.concatenate([np.vstack([ring, [np.nan, np.nan]]) for ring in rings])[:-1]

@@ -16,7 +16,7 @@ NEAR_CUT = "near_cut"
 """A coordinate that is 1/(the layer's thickness in σ) for draws in a thin layer along a cut, and else 0."""
 
 FEWEST_DRAWS = 10
-_NODES = {1: 256, 2: 160}
+_NODES, _KERNEL_WIDTH = {1: 256, 2: 160}, {1: 0.65, 2: 0.95}
 
 
 def is_draws(source: object) -> bool:
@@ -134,7 +134,8 @@ def _smoothed(values: Floats, nodes: list[Floats], worth: float) -> Floats:
     narrowing = (
         np.minimum(quartiles / np.sqrt(np.diag(spread) + 1e-12), 1).clip(0.2).mean()
     )  # long tails must not set it
-    kernel = spread * (0.65 * narrowing * worth ** (-1 / (8 + len(shape)))) ** 2 + 0.7 * np.eye(len(shape))
+    width = _KERNEL_WIDTH[len(shape)] * narrowing * worth ** (-1 / (8 + len(shape)))
+    kernel = spread * width**2 + 0.7 * np.eye(len(shape))
     padded, dims = [size + size // 2 for size in shape], range(len(shape))
     waves = np.meshgrid(*map(np.fft.fftfreq, padded[:-1]), np.fft.rfftfreq(padded[-1]), indexing="ij")
     response = np.exp(-2 * np.pi**2 * np.einsum("i...,ij,j...->...", waves, kernel, waves))

@@ -94,7 +94,7 @@ def evidence(cube: xr.DataArray, prior: Prior = None) -> xr.DataArray:
     """
     cube = layout.as_cube(cube)
     factors = factors_for(cube, prior)
-    if factors.stranded:
+    if factors.known_in_part:
         raise ValueError(
             f"the cube is zoomed on part of its model's range, and the prior ({factors.description}) is not "
             f"known over the rest, so it cannot be normalised; {_REFIT}"
@@ -114,7 +114,7 @@ def log_evidence(sums: Sums, n_axes: int, factors: Factors) -> Floats:
         raise ValueError("the prior is zero all over the grid; widen one of them")
     with np.errstate(divide="ignore"):
         values = sums.log_scale + np.log(sums.total / (1 if factors.whole else sums.prior_weight))
-    shape, unknown = values.shape[: values.ndim - n_axes], np.array(factors.stranded)
+    shape, unknown = values.shape[: values.ndim - n_axes], np.array(factors.known_in_part)
     for axis, end in factors.open_ends:
         curve = sums.marginals[tuple(int(other == axis) for other in range(n_axes))][1].reshape(*shape, -1)
         unknown = unknown | (curve[..., end] > _SPILLING * curve.max(-1))

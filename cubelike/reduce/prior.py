@@ -35,7 +35,7 @@ class Factors:
     """Already normalised, over a model's whole range, of which the grid may show only a part."""
     open_ends: Sequence[tuple[int, int]] = ()
     """Where such a prior goes on beyond the grid: an axis's number, and 0 or -1 for its end."""
-    stranded: bool = False
+    known_in_part: bool = False
     """Known only on a grid that shows part of a model's range, so that no evidence follows from it."""
     supports: Mapping[str, Any] = field(default_factory=dict)
     """The bounds of the prior on each axis that has any. They may lie between nodes."""
@@ -122,7 +122,7 @@ def factors_for(cube: xr.DataArray, given: Prior) -> Factors:
     factors = (
         own if given is None else _shaped(cube, given) if isinstance(given, Mapping) else _given(cube, given)
     )
-    return factors if factors.whole else replace(factors, open_ends=(), stranded=bool(own.open_ends))
+    return factors if factors.whole else replace(factors, open_ends=(), known_in_part=bool(own.open_ends))
 
 
 def _given(cube: xr.DataArray, given: xr.DataArray) -> Factors:

@@ -55,6 +55,8 @@ class Sums:
     marginals: dict[View, tuple[tuple[int, ...], Floats]]
     """The index at which each starts, and its values."""
     plateaus: list[Plateau] = field(default_factory=list)
+    impossible_weight: Floats | float = 0.0
+    """The part of the prior's weight that lies on cells with no likelihood. Only a summary finds it."""
 
     @property
     def total(self) -> Floats:
@@ -237,6 +239,10 @@ def _reduce_piece(values: Floats, start: tuple[int, ...], plan: Plan) -> Sums:
     plateaus = highest(values, peak, start, plan.factors) if plan.find_best else []
     if not plan.views:
         return Sums(peak, peak, {}, plateaus)
+    impossible: Any = 0.0
+    if plan.find_best and values.min() == -np.inf:
+        none = np.isneginf(values).all(tuple(range(values.ndim - len(axes))), keepdims=True)
+        impossible = total_weight([*plan.factors, none], plan.widths)
     if plan.factors:  # the prior joins in log space: it may be zero, or tiny, just where the likelihood peaks
         with np.errstate(divide="ignore"):
             values = values + sum(np.log(factor) for factor in plan.factors)
@@ -247,7 +253,7 @@ def _reduce_piece(values: Floats, start: tuple[int, ...], plan: Plan) -> Sums:
     np.exp(density, out=density)
     np.copyto(density, 0.0, where=negligible)
     weight = total_weight(plan.factors, plan.widths)
-    return Sums(peak, weight, _marginals(density, start, plan), plateaus)
+    return Sums(peak, weight, _marginals(density, start, plan), plateaus, impossible)
 
 
 def _marginals(density: Floats, start: tuple[int, ...], plan: Plan) -> dict[View, Any]:
@@ -293,7 +299,7 @@ def _merge(parts: list[Sums]) -> Sums:
         marginals[view] = (tuple(low.tolist()), merged)
     plateaus = [merge_plateaus(group) for group in zip(*(part.plateaus for part in parts), strict=True)]
     weight = np.asarray(sum(part.prior_weight for part in parts))
-    return Sums(log_scale, weight, marginals, plateaus)
+    return Sums(log_scale, weight, marginals, plateaus, sum(part.impossible_weight for part in parts))
 
 
 def _box(start: Any, shape: tuple[int, ...]) -> list[slice]:

@@ -143,7 +143,12 @@ def _of_grid(array: xr.DataArray, prior: Prior, level: float, planes: bool) -> x
             log_evidence(sums, len(axes), factors),
             layout.named("log evidence ln Z"),
         )
-    return _with_fit(found.assign_attrs(layout.provenance(total, scanned=" ".join(axes))), whole=False)
+    attrs = layout.provenance(total, scanned=" ".join(axes))
+    if factors is not None and not (
+        factors.whole or factors.known_in_part
+    ):  # a zoomed grid holds only part of it
+        attrs["impossible_share"] = round(float(np.mean(sums.impossible_weight / sums.prior_weight)), 3)
+    return _with_fit(found.assign_attrs(attrs), whole=False)
 
 
 def _misfit(cube: xr.DataArray, best: xr.Dataset) -> dict[str, str]:

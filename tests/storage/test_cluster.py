@@ -174,3 +174,21 @@ def test_a_worker_killed_in_mid_run(client, tmp_path):
     )
     assert victim not in client.run(os.getpid).values()
     xr.testing.assert_identical(result, local(cube))
+
+
+def test_a_notebooks_own_expansion_and_statistic_run_on_the_workers(client, tmp_path):
+    notebook = {"__name__": "__main__"}
+    exec(
+        "steady = lambda z, w0: w0 + 0 * z\ndef squares(r, mu_err): return -((r / mu_err) ** 2).sum(-1) / 2",
+        notebook,
+    )
+    sne, mine = cl.load_catalog("riess1998"), cl.Expansion("steady", w=notebook["steady"])
+    grid = cl.grid(expansion=mine, omega_m=(0, 1, 9), w0=(-2, 0, 9))
+    cube = cl.likelihood(sne, grid, expansion=mine, statistics=notebook["squares"], h0=65.2, chunks=5)
+    cl.save(cube, tmp_path / "mine.nc")
+    expected = cl.likelihood(sne, cl.grid(omega_m=(0, 1, 9), w=(-2, 0, 9)), statistics="chi2", h0=65.2)
+    assert cl.open_cube(tmp_path / "mine.nc").values == pytest.approx(expected.values, abs=1e-4)
+    model = cl.Model("mine", expansion=mine, omega_m=0.3, w0=(-2, 0), where=lambda p: p.w0 < -0.2)
+    there = cl.coverage(sne, {"omega_m": 0.3, "w0": -1}, model=model, mocks=4)
+    with dask.config.set(scheduler="sync"):
+        xr.testing.assert_allclose(there, cl.coverage(sne, {"omega_m": 0.3, "w0": -1}, model=model, mocks=4))

@@ -1,0 +1,83 @@
+"""Figures of several labelled results: overlays, marks, intervals, whiskers and bands."""
+
+import numpy as np
+import pytest
+from matplotlib import pyplot as plt
+from synthetic_cubes import cube_of, normal
+
+import cubelike as cl
+
+GRID = cl.grid(omega_m=(0, 1, 101), w=(-2, 0, 101), wa=(-2, 2, 21))
+
+
+def post(w):
+    return cl.posterior(
+        cube_of(GRID, normal(GRID.omega_m, 0.3, 0.04) + normal(GRID.w, w, 0.1) + normal(GRID.wa, 0, 0.5))
+    )
+
+
+RESULTS = {"$one_": post(-1.3), "two": post(-0.7)}
+LABELS = ["$one_, χ²", "two, χ²"]
+
+
+def texts(legend):
+    return [text.get_text() for text in legend.get_texts()]
+
+
+def test_a_second_corner_plot_overlays_just_as_a_mapping_does():
+    together, apart = cl.plot.corner(RESULTS, intervals=True), None
+    for label, result in RESULTS.items():
+        apart = cl.plot.corner(result, label=label, fig=apart, intervals=True)
+    for figure in together, apart:
+        assert len(figure.axes) == 6 and [texts(each) for each in figure.legends] == [LABELS]
+        w = figure.axes[3]
+        assert w.get_xlim() == pytest.approx((-1.7, -0.3), abs=0.04)
+        from_the_top = sorted(w.texts, key=lambda text: -text.xyann[1])
+        assert [text.get_text() for text in from_the_top] == [r"$-1.30 \pm 0.10$", r"$-0.70 \pm 0.10$"]
+        figure.draw_without_rendering()
+    with pytest.raises(ValueError, match="use a new figure"):
+        cl.plot.corner(RESULTS, parameters=["w"], fig=apart)
+    with pytest.raises(ValueError, match="other axes"):
+        cl.plot.corner(RESULTS, fig=plt.subplots()[0])
+
+
+def test_contours_mark_a_point_and_use_the_fields_labels():
+    ax = cl.plot.contours(RESULTS, "w", "wa", levels=0.683, mark={"w": -1, "wa": 0})
+    assert (ax.get_xlabel(), ax.get_ylabel(), texts(ax.get_legend())) == ("$w_0$", "$w_a$", LABELS)
+    assert ax.lines[-1].get_xydata().tolist() == [[-1, 0]]
+    centres = [np.mean(patch.get_path().get_extents().intervalx) for patch in ax.patches]
+    assert centres == pytest.approx([-1.3, -0.7], abs=1e-3)
+
+
+def test_whiskers_are_the_intervals_and_a_limit_is_an_arrow():
+    ax = cl.plot.whisker(RESULTS | {"cut": post(-2)}, "w", mark=-1)
+    assert [text.get_text() for text in ax.get_yticklabels()] == [*RESULTS, "cut"]
+    bars = [each.lines[2][0].get_segments()[0][:, 0] for each in ax.containers]
+    np.testing.assert_allclose(bars, [[-1.4, -1.2], [-0.8, -0.6]], atol=1e-3)
+    (arrow,) = (line for line in ax.lines if line.get_marker() == "<")
+    assert arrow.get_xdata()[0] == pytest.approx(-2 + 0.196, abs=2e-3)
+    ax.figure.draw_without_rendering()
+
+
+def test_bands_draw_each_results_median():
+    (ax,) = cl.plot.bands(RESULTS, "w").axes
+    assert [line.get_ydata()[0] for line in ax.lines[:2]] == pytest.approx([-1.3, -0.7], abs=0.005)
+    assert texts(ax.figure.legends[0]) == LABELS
+
+
+def test_a_thin_ridge_on_a_coarse_grid_has_its_exact_outline():
+    grid = cl.grid(omega_m=0.3 + 0.1 * np.sinh(np.linspace(-1, 1, 31)), w=(-1.5, -0.5, 31))
+
+    def log_density(omega_m, w):
+        return normal(omega_m, 0.3, 0.025) + normal(w + 1 + 3 * (omega_m - 0.3), 0, 0.04)
+
+    found = cl.contours(cl.posterior(cube_of(grid, log_density(grid.omega_m, grid.w))), "omega_m", "w")
+    radii = np.sqrt(-2 * log_density(found.x, found.y))
+    assert (radii.max("vertex") - radii.min("vertex")).max() < 0.01  # straight lines between nodes give 0.3
+
+
+def test_an_outline_never_leaves_the_cells_of_a_plateau():
+    grid = cl.grid(omega_m=(0, 1, 21), w=(-2, 0, 21))
+    steps = -5.0 * (abs(grid.omega_m - 0.5) > 0.21) - 5.0 * (abs(grid.w + 1) > 0.41)
+    found = cl.contours(cl.posterior(cube_of(grid, steps)), "omega_m", "w", levels=0.5).squeeze()
+    np.testing.assert_allclose([found.lower, found.upper], [[0.3, -1.4], [0.7, -0.6]], atol=1e-6)

@@ -27,19 +27,26 @@ nav:
   - Tasks:
       - catalogs.md
       - own-catalog.md
-      - posteriors.md
-      - models.md
       - probes.md
+      - models.md
+      - expansions.md
+      - posteriors.md
+      - h0.md
+      - systematics.md
       - robustness.md
-      - clusters.md
+      - paper.md
       - figures.md
+      - emcee.md
+      - cobaya.md
+      - clusters.md
       - measurements.md
-  - Worked examples:
-      - papers.md
-      - study.md
   - Methods:
-      - cosmology.md
       - statistics.md
+      - calibration.md
+      - study.md
+      - papers.md
+      - cosmology.md
+      - inference.md
       - speed.md
   - Reference:
       - api.md

@@ -9,14 +9,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import best_time
+from timing import MAIN, best_time
 
 import cubelike as cl
 from cubelike.cli.output import table
 
 IMPORTS = "import xarray, dask.array, netCDF4, numba"
-MAIN = "from cubelike.cli.app import main; main()"
-PAPER = Path(__file__).parents[1] / "docs" / "paper.py"
+PAPER = (
+    (Path(__file__).parents[1] / "docs/paper.md").read_text("utf-8").split("```")[1].removeprefix("python")
+)
 COMMANDS = [
     "--help",
     "fit perlmutter1999",
@@ -59,7 +60,7 @@ def main() -> None:
         times["fit pantheon+, the first time"] = first
         for command in COMMANDS:
             times[command] = seconds(["-c", MAIN, *command.split()], folder, 1 if "mocks" in command else 3)
-        times["python docs/paper.py"] = seconds([str(PAPER)], folder, 2)
+        times["the script of docs/paper.md"] = seconds(["-c", PAPER], folder, 2)
     rows = [(label, f"{each:.2f}", f"{each / times[IMPORTS]:.1f}") for label, each in times.items()]
     print(table([("Command", "Seconds", "Times the imports"), *rows]))
 

@@ -1,12 +1,8 @@
-"""What each model, probe and statistic costs a cell, how that grows with the catalogue, and start-up.
+"""What each model, probe and statistic costs a cell, and how that grows with the catalogue.
 
 Run ``python benchmarks/costs.py`` on an idle machine. Cubes are timed through ``likelihood(...).compute()``.
 """
 
-import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,7 +17,7 @@ Row = tuple[str, str, str]
 FINE = {"omega_m": (0.25, 0.35), "omega_lambda": (0.6, 0.8), "w": (-1.1, -0.9)}
 
 
-def per_cell(catalog: xr.Dataset, grid: xr.Dataset, statistic: str = "chi2", **options: Any) -> float:
+def per_cell(catalog: xr.Dataset, grid: xr.Dataset, statistic: str | None = "chi2", **options: Any) -> float:
     """Microseconds a cell."""
     seconds = best_time(lambda: cl.likelihood(catalog, grid, statistics=statistic, **options).compute(), 3)
     return 1e6 * seconds / np.prod(list(grid.sizes.values()))
@@ -52,9 +48,16 @@ def models_and_probes(sne: xr.Dataset) -> Iterator[Row]:
     ]:
         cost = per_cell(sne, other)
         yield f"chi2, {label}", f"{cost:.3f} µs, {cost / fluid:.1f}x", limit
-    for probes in ["wmap7-shift"], ["sdss-a"], ["desi-dr2"], ["planck2018"], ["planck2018", "desi-dr2"]:
+    for probes in (
+        ["wmap7-shift"],
+        ["sdss-a"],
+        ["desi-dr2"],
+        ["planck2018"],
+        ["planck2018", "desi-dr2"],
+        ["desi-cmb", "desi-dr2"],
+    ):
         extra = per_cell(sne, grid, probes=probes) - fluid
-        limit = 3 * ("planck2018" not in probes) or 30
+        limit = 30 if probes[0] in ("planck2018", "desi-cmb") else 3
         yield f"{' + '.join(probes)} adds", f"{extra:.3f} µs, {extra / fluid:.1f}x", f"at most {limit}x"
 
 
@@ -79,31 +82,60 @@ def growth(sne: xr.Dataset) -> Iterator[Row]:
         yield label, f"{many:.3f} µs, {few:.3f} µs, {many / few:.2f}x", limit
 
 
-def start_up() -> Iterator[Row]:
-    def seconds(code: str, arguments: str = "", repeats: int = 5, **environment: str) -> float:
-        command = [sys.executable, "-c", code, *arguments.split()]
-        return best_time(
-            lambda: subprocess.run(command, check=True, capture_output=True, env=os.environ | environment),
-            repeats,
+def expansions(sne: xr.Dataset) -> Iterator[Row]:
+    """w0wa, written in each of a user's three forms."""
+
+    def density(z: Any, w: Any, wa: Any) -> Any:
+        return np.exp(3 * (1 + w + wa) * np.log1p(z) - 3 * wa * (z / (1 + z)))
+
+    forms = {
+        "density": (density, "at most 2x"),
+        "e_squared": (
+            lambda z, omega_m, w, wa: omega_m * (1 + z) ** 3 + (1 - omega_m) * density(z, w, wa),
+            "at most 2x",
+        ),
+        "w": (lambda z, w, wa: w + wa * (z / (1 + z)), "at most 3x"),
+    }
+    ranges = {"omega_m": (0.1, 0.6), "w": (-2, -0.3), "wa": (-3, 0.2)}
+    generator = np.random.default_rng(0)
+    points = xr.Dataset({name: ("point", generator.uniform(*ends, 10**6)) for name, ends in ranges.items()})
+    built_in = [per_cell(sne, each) for each in (cl.grid(**axes(4e6, ranges)), points)]
+    for kind, (function, limit) in forms.items():
+        own = cl.Expansion("mine", **{kind: function})
+        costs = [
+            per_cell(sne, each, expansion=own)
+            for each in (cl.grid(expansion=own, **axes(4e6, ranges)), points)
+        ]
+        grid, scattered = np.divide(costs, built_in)
+        yield (
+            f"a user's {kind}, over the built-in",
+            f"{grid:.1f}x on a grid, {scattered:.1f}x scattered",
+            limit,
         )
 
-    imports = seconds("import xarray, dask.array, netCDF4, numba")
-    yield "importing xarray, dask.array, netCDF4, numba", f"{imports:.2f} s", ""
-    main = "from cubelike.cli.app import main; main()"
-    with tempfile.TemporaryDirectory() as empty:
-        first = seconds(main, "fit perlmutter1999", 1, NUMBA_CACHE_DIR=empty)
-    yield "the first fit, compilation included", f"{first:.2f} s, {first / imports:.1f}x", "under 10x"
-    for arguments, limit in [
-        ("--help", ""),
-        ("fit perlmutter1999", "under 2x"),
-        ("fit pantheon+ --omega-m 0:1:81 --w -2:0:201 --statistic chi2", "under 3x"),
-        ("fit pantheon+ --model flat-w0wa --probe desi-dr2 --probe planck2018", ""),
-    ]:
-        whole = seconds(main, arguments, 3)
-        yield f"cubelike {arguments}", f"{whole:.2f} s, {whole / imports:.1f}x", limit
+
+def linear_terms(sne: xr.Dataset) -> Iterator[Row]:
+    grid, terms = cl.grid(**HEADLINE), ["dipole", "drift", "HOST_LOGMASS>10"]
+    plain, ladder = per_cell(sne, grid), cl.load_catalog("pantheon+sh0es")
+    yield "the three default statistics", f"{per_cell(sne, grid, None) / plain:.2f}x chi2", "at most 2x"
+    yield (
+        "H0 and five amplitudes",
+        f"{per_cell(ladder, grid, nuisance=terms) / plain:.2f}x chi2",
+        "under 1.2x",
+    )
+    chi2, default = (
+        best_time(lambda each=each: cl.Likelihood(sne, statistics=each), 5) for each in ("chi2", None)
+    )
+    yield "the robust step", f"{default - chi2:.2f} s", "under 0.5 s"
 
 
 if __name__ == "__main__":
     pantheon = cl.load_catalog("pantheon+")
-    rows = [*start_up(), *models_and_probes(pantheon), *statistics(pantheon), *growth(pantheon)]
+    rows = [
+        *models_and_probes(pantheon),
+        *expansions(pantheon),
+        *linear_terms(pantheon),
+        *statistics(pantheon),
+        *growth(pantheon),
+    ]
     print(table([("Measure", "Result", "Target"), *rows]))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+MAIN = "from cubelike.cli.app import main; main()"
 RANGES = {"omega_m": (0, 1), "omega_lambda": (-0.5, 1.5), "w": (-2, -0.3)}
 HEADLINE = {name: (*RANGES[name], count) for name, count in zip(RANGES, (201, 201, 101), strict=True)}
 

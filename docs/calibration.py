@@ -38,31 +38,51 @@ def catalog(label: str) -> xr.Dataset:
     return cl.forecast_catalog(counts, TRUTH, seed=0, mu_err=lambda z: 0.12 + 0.05 * z)
 
 
-def fitted(label: str, case: dict[str, Any], models: tuple[str, ...]) -> xr.Dataset:
-    """Mocks of Ωm in the first model, and of w in the last."""
-    found = [cl.coverage(catalog(label), TRUTH, model=model, mocks=MOCKS, **case) for model in models]
-    parts = [found[0].sel(parameter=["omega_m"]), found[-1].sel(parameter=found[-1].parameter == "w")]
-    return xr.concat(parts, "parameter")
+def fitted(label: str, case: dict[str, Any]) -> list[xr.Dataset]:
+    """Mocks of Ωm in flat ΛCDM, and of w in flat wCDM. The forecast has both in wCDM, and Union has no w."""
+
+    def mocks(model: str) -> xr.Dataset:
+        # Heavy tails throw χ² onto thin ridges far from the truth, which in two dimensions are slow to find.
+        names = STATISTICS[1:] if case and model == "flat-wcdm" else STATISTICS
+        return cl.coverage(
+            catalog(label), TRUTH, model=model, mocks=MOCKS, statistics=names, shifts=not case, **case
+        )
+
+    first = mocks("flat-wcdm" if label == FORECAST else "flat-lcdm")
+    second = [] if label == "Union" else [first if label == FORECAST else mocks("flat-wcdm")]
+    return [first.sel(parameter="omega_m"), *(each.sel(parameter="w") for each in second)]
+
+
+def percentages(found: xr.Dataset, names: list[str]) -> list[str]:
+    shares = 100 * found.coverage.reindex(statistic=names).values
+    return ["" if np.isnan(one) else f"{one:.0f} / {two:.0f}" for one, two in shares]
 
 
 def coverage() -> None:
-    models = {"Union": ("flat-lcdm",), FORECAST: ("flat-wcdm",)}
     gaussian = {}
-    table("Catalogue", "Errors", *(f"{each} {name}" for each in ("Ωm:", "w:") for name in HEADINGS))
+    table(
+        "Catalogue", "Errors", *(f"Ωm: {name}" for name in HEADINGS), *(f"w: {name}" for name in HEADINGS[1:])
+    )
     for label in [*RELEASES, FORECAST]:
         for words, case in CASES.items():
-            found = fitted(label, case or {"shifts": True}, models.get(label, ("flat-lcdm", "flat-wcdm")))
+            omega_m, *w = found = fitted(label, case)
             gaussian.setdefault(label, found)
-            cells = [
-                f"{a:.0f} / {b:.0f}" for a, b in 100 * found.coverage.values.swapaxes(0, 1).reshape(-1, 2)
-            ]
-            row(label, words, *cells, *[""] * (6 - len(cells)))
+            row(
+                label,
+                words,
+                *percentages(omega_m, STATISTICS),
+                *percentages(*w, STATISTICS[1:]) if w else ("", ""),
+            )
     kinds = "Scatter over χ²'s:", "Scatter of the shift:"
     table("Catalogue", "Parameter", *(f"{kind} {name}" for kind in kinds for name in HEADINGS[1:]))
     for label, found in gaussian.items():
-        for name, one in found.groupby("parameter"):
-            ratios = one.scatter.values[1:, 0] / one.scatter.values[0, 0]
-            row(label, name, *(f"{each:.2f}" for each in (*ratios, *one.shift_sigma.std("mock")[1:, 0])))
+        for one in found:
+            ratios = one.scatter.values[1:] / one.scatter.values[0]
+            row(
+                label,
+                one.parameter.item(),
+                *(f"{each:.2f}" for each in (*ratios, *one.shift_sigma.std("mock")[1:])),
+            )
 
 
 def biases() -> None:
@@ -144,8 +164,8 @@ def hubble_constant() -> None:
     sne = cl.load_catalog("pantheon+sh0es")
     table("Errors", *HEADINGS)
     for words in "Gaussian", "Student-t(2)", "Own errors 0.6 of stated":
-        found = cl.coverage(sne, TRUTH | {"h0": 73}, mocks=MOCKS, **CASES[words]).coverage.sel(parameter="h0")
-        row(words, *(f"{a:.0f} / {b:.0f}" for a, b in 100 * found.values))
+        found = cl.coverage(sne, TRUTH | {"h0": 73}, mocks=MOCKS, **CASES[words])
+        row(words, *percentages(found.sel(parameter="h0"), STATISTICS))
 
 
 if __name__ == "__main__":

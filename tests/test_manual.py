@@ -36,6 +36,22 @@ def test_examples_run(page, request, tmp_path, monkeypatch):
         exec(compile(block, f"{page}, example {number}", "exec"), names)
     plt.close("all")
     assert names["cl"] is cl
+    if page == "paper.md":
+        check_the_paper(names, (ROOT / "docs" / page).read_text(encoding="utf-8"))
+
+
+def check_the_paper(names, text):
+    """The gains are those of an independent fit with CAMB, and the page shows what its script prints."""
+    gains = [odds.chi2_gain.sel(statistic="chi2", model="flat-w0wa") for odds in names["odds"].values()]
+    assert gains == pytest.approx([7.57, 13.79, 10.79], abs=0.05)
+    printed = cl.table(names["posts"], format="markdown", **names["columns"]).splitlines()[2:]
+    for row in printed:
+        (shown,) = (line for line in text.splitlines() if line.split("|")[:3] == row.split("|")[:3])
+        numbers = [list(map(float, re.findall(r"[-+]?\d+\.\d+", each))) for each in (row, shown)]
+        assert numbers[0] == pytest.approx(numbers[1], rel=0.05)  # a last digit may round either way
+    assert len(printed) == 7 and all(
+        Path(name).stat().st_size for name in ("contours.png", "band.png", "table.tex")
+    )
 
 
 def test_the_reference_lists_every_public_name():

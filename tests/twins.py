@@ -141,7 +141,7 @@ def run_lengths(signs):
 
 
 def drag_horizon(baryons, clustering):
-    """r_d in Mpc, by the fit that docs/probes.md prints. The tests of `desi-cmb` hold that fit to CAMB."""
+    """r_d in Mpc, by the fit that docs/cosmology.md prints. The tests of `desi-cmb` hold that fit to CAMB."""
     b, m = np.log(baryons / 0.02223), np.log(clustering / 0.14208)
     with_m = m * (-0.255247 + m * (-0.046207 + 0.001680 * m))
     return 147.2980 * np.exp(with_m + b * (-0.128849 + 0.013466 * m + b * (-0.0347 + 0.001404 * m)))

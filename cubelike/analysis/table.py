@@ -120,10 +120,10 @@ def table(
         raise ValueError(f"comparisons has the label {min(strays)!r}, which is not among the results")
     rows, attrs, notes = [], {}, {}  # type: ignore[var-annotated]
     for label, result in named.items():
-        if "chi2_gain" in getattr(result, "data_vars", ()):
+        if "prior_probability" in getattr(result, "data_vars", ()):
             for model in result.model.values[1:]:
                 rows += [
-                    _Row(f"{label}: {model}", *each, "blinded" in result.attrs)
+                    _Row(": ".join(filter(None, [label, model])), *each, "blinded" in result.attrs)
                     for each in _compared(result, model).items()
                 ]
         else:
@@ -205,9 +205,11 @@ def _quoted(found: xr.Dataset, parameters: Sequence[str] | None) -> dict[str, di
 
 def _compared(comparison: xr.Dataset, model: str) -> dict[str, dict[str, Any]]:
     own = comparison.sel(model=model)
-    sigma = own.significance.fillna(own.mock_significance) if "mock_significance" in own else own.significance
+    # A comparison of format version 1 has neither the gain nor its significance.
+    gain = own.get("chi2_gain", 2 * (own.max_log_likelihood - comparison.max_log_likelihood.isel(model=0)))
+    sigma = own.get("significance", gain * np.nan).fillna(own.get("mock_significance", np.nan))
     numbers = {
-        "chi2_gain": own.chi2_gain,
+        "chi2_gain": gain,
         "significance": sigma,
         "log_bayes_factor": own.log_evidence - comparison.log_evidence.isel(model=0),
     }

@@ -53,6 +53,19 @@ def _edges(across: Floats, along: Floats, rows: Floats) -> list[tuple[bool, floa
     return found
 
 
+def abrupt_ends(draws: Floats) -> Floats:
+    """Infer a prior's bounds from where draws, over (result, draw), stop short and do not fade."""
+    ends, found = (
+        np.array([np.fmin.reduce(draws, None), np.fmax.reduce(draws, None)]),
+        np.array([-np.inf, np.inf]),
+    )
+    for own in draws.reshape(-1, draws.shape[-1]):
+        if len(own := own[np.isfinite(own)]):
+            near = (abs(own - ends[:, None]) < 0.1 * own.std()).sum(1)
+            found = np.where(near > max(0.003 * len(own), 10), ends, found)
+    return found
+
+
 def shifts_of_draws(draws: Floats, supports: Floats, near_cut: Floats | None) -> Floats:
     """The largest shift of each row of draws, in its σ, from the other rows' bounds and from any cut."""
     with np.errstate(invalid="ignore", divide="ignore"):

@@ -10,7 +10,7 @@ import xarray as xr
 from cubelike.arrays import Floats
 from cubelike.cube.axes import parameter_attrs
 from cubelike.reduce import layout
-from cubelike.reduce.cuts import shifts_of_draws
+from cubelike.reduce.cuts import abrupt_ends, shifts_of_draws
 
 NEAR_CUT = "near_cut"
 """A coordinate that is 1/(the layer's thickness in σ) for draws in a thin layer along a cut, and else 0."""
@@ -45,6 +45,10 @@ class Draws:
         self.supports = np.array(
             [source[name].attrs.get("support", (-np.inf, np.inf)) for name in self.names], float
         )
+        if not any("support" in source[name].attrs for name in self.names):  # as from another sampler
+            self.supports = np.array(
+                [abrupt_ends(self.values[..., row, :]) for row in range(len(self.names))]
+            )
         self.coords = {
             name: coord
             for name, coord in source.coords.variables.items()

@@ -31,6 +31,8 @@ class IndependentSums:
         self.redshifts, self.observed = redshifts, np.pad(observed[:count], (0, WIDTH))
         weights = np.vstack([sigma**-2.0, weighted])
         self.weights = np.pad(weights[:, :count], ((0, 0), (0, WIDTH)))
+        # A column of ones has the same weights as A.
+        self.is_repeat = [False, *(np.array_equal(each, self.weights[0]) for each in self.weights[1:])]
         whole = self._moments(np.array([[1, 0, count]]), np.array([[0, redshifts.top]]))[:, 0]
         m, n = np.ogrid[:ORDER, :ORDER]
         self.gram = (whole[0, ZEROTH + m + n] + whole[0, ZEROTH + m - n]) / 2
@@ -45,7 +47,7 @@ class IndependentSums:
         slots, moments = self._panels
         sums, values = np.empty((len(moments), 2, len(curves.rough))), np.empty(len(self.observed) + WIDTH)
         for index in range(len(moments)):
-            if index and np.array_equal(self.weights[index], self.weights[0]):  # a column of ones
+            if self.is_repeat[index]:
                 sums[index] = sums[0]
             else:
                 form = slots, moments[index], self.observed, self.weights[index]
@@ -59,8 +61,11 @@ class IndependentSums:
 
     def _moments(self, spans: Integers, ends: Floats) -> Floats:
         moments, tile = np.zeros((len(self.weights), len(spans), MOMENTS)), aligned(3 * ORDER, WIDTH)
-        for weight, out in zip(self.weights, moments, strict=True):
-            quadratic.panel_moments(spans, ends, self.redshifts.v, self.observed, weight, tile, out)
+        for weight, is_repeat, out in zip(self.weights, self.is_repeat, moments, strict=True):
+            if is_repeat:
+                out[:] = moments[0]
+            else:
+                quadratic.panel_moments(spans, ends, self.redshifts.v, self.observed, weight, tile, out)
         return moments
 
 
@@ -97,9 +102,8 @@ class Basis:
         np.fill_diagonal(basis[tail_start:count, series:], 1)
         white = self.errors.whiten(basis)
         gram = np.zeros((white.shape[1], white.shape[1] + WIDTH))
-        upper = dsyrk(
-            1.0, white, trans=1
-        )  # SciPy's BLAS has just whitened, and NumPy's threads would fight it
+        # SciPy's BLAS has just whitened, and NumPy's threads would fight it.
+        upper = dsyrk(1.0, white, trans=1)
         gram[:, :-WIDTH] = upper + np.triu(upper, 1).T
         return _Panels(_by_panel(spans, ORDER * np.arange(len(spans))), tail_start, white, gram)
 

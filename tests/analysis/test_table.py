@@ -54,3 +54,9 @@ def test_the_latex_compiles(tmp_path):
     (tmp_path / "t.tex").write_text(rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}")
     subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, check=True, capture_output=True)
     assert (tmp_path / "t.pdf").exists()
+
+
+def test_a_comparison_of_format_version_1_has_its_gain():
+    odds = cl.compare(cl.load_catalog("riess1998"), ["eds", "flat-lcdm"], statistics="chi2")
+    assert cl.table(odds.drop_vars(["chi2_gain", "significance"])) == cl.table(odds)
+    assert cl.table(odds).splitlines()[1].split()[:3] == ["flat-lcdm", "chi2", "33.9"]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import xarray as xr
 import twins
 from scipy import stats
 
@@ -74,3 +75,11 @@ def test_more_than_ten_parameters_are_refused():
     expansion = cl.w_bins(np.arange(1, 10) / 10)
     with pytest.raises(ValueError, match="at most 10"):
         cl.Model("many", expansion=expansion, omega_m=(0, 1), **{f"w{k}": (-2, 0) for k in range(1, 11)})
+
+
+def test_the_bounds_of_another_samplers_chain_are_seen():
+    x, y, free = np.random.default_rng(0).standard_normal((3, 40_000))
+    columns = {"cut": x, "tied": x + 0.3 * y, "free": free, "flat": np.linspace(0, 1, len(x))}
+    found = cl.summary(xr.Dataset({name: ("draw", each[x > 0]) for name, each in columns.items()}))
+    assert found.status.values.tolist() == ["upper_limit", "prior_dependent", "ok", "unconstrained"]
+    assert found.limit[0] == pytest.approx(1.96, abs=0.03)

@@ -10,6 +10,7 @@ import numpy as np
 
 from cubelike.catalog.covariance import read_matrix
 from cubelike.catalog.files import fetch
+from cubelike.catalog.table import numbers, read_table
 from cubelike.parameters import ABSOLUTE_MAGNITUDE, H0, OMEGA_B_H2
 from cubelike.probes.compressed_cmb import cmb, desi_cmb, planck2018
 from cubelike.probes.gaussian import Direct, acoustic, shift
@@ -31,11 +32,9 @@ def _desi_release(name: str, stem: str) -> Probe:
 
 
 def _cmb_files(mean: str, covariance: str) -> Probe:
-    words = Path(mean).expanduser().read_text(encoding="utf-8-sig")
-    try:
-        values = np.array(re.sub(r"#.*|[,;]", " ", words).split(), float)
-    except ValueError:
-        raise ValueError(f"{mean} must hold just three numbers: theta*, omega_b and omega_bc") from None
+    """The three numbers may be a row or a column. `cmb` checks their order by their sizes."""
+    table = read_table(Path(mean).expanduser())
+    values = [numbers(table, column) for column in range(table.shape[1])]
     return cmb(values, read_matrix(Path(covariance).expanduser()), name=Path(mean).name)
 
 

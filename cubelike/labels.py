@@ -28,4 +28,4 @@ def symbol(name: str, attrs: Mapping[Any, Any], beside: Collection[str] = ()) ->
 def in_words(name: str, attrs: Mapping[Any, Any]) -> str:
     """A parameter's name and unit as plain text."""
     units = described(name, attrs)["units"]
-    return name + f" [{units}]" * (units != "1")
+    return name + (f" [{units}]" if units != "1" else "")

@@ -57,11 +57,9 @@ def cut(catalog: xr.Dataset, test: str, *, sigma: float | None = None) -> dict[s
         raise ValueError(
             f"{test!r} is no test; compare a column with a value, as in survey!=10 or HOST_LOGMASS>10"
         )
-    (relation, word), values, value = (
-        _RELATIONS[parts[1]],
-        _complete(catalog, parts[0].strip()),
-        parts[2].strip(),
-    )
+    (relation, word) = _RELATIONS[parts[1]]
+    values = _complete(catalog, parts[0].strip())
+    value = parts[2].strip()
     try:
         passes = relation(values, float(value.replace("−", "-")) if values.dtype.kind in "fiub" else value)
     except ValueError:

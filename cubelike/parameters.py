@@ -59,7 +59,7 @@ class Parameter:
         """Return one value, which a user gave as an option, if it is within the limits."""
         low, high = self.limits
         if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
-            units = f" in {self.units}" * (self.units != "1")
+            units = f" in {self.units}" if self.units != "1" else ""
             raise ValueError(
                 f"{self.name} is {value!r}; it must be the {self.long_name}{units}, from {low:g} to {high:g}"
             )

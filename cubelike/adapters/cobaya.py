@@ -37,9 +37,8 @@ class Supernovae(CobayaLikelihood):
             )
         curve, self._errors = statistic.data(design, design.sample.mu)
         baseline, count = design.rows.baseline(design.reference_h0)[design.order], len(design.rows.z)
-        self._observed = (
-            curve + np.r_[baseline[:count], np.zeros(len(curve) - count)]
-        )  # calibrators less their hosts
+        # Calibrators less their hosts.
+        self._observed = curve + np.r_[baseline[:count], np.zeros(len(curve) - count)]
         self._z, self._which = np.unique(design.rows.z, return_inverse=True)
         self._stretch = (1 + design.rows.z) * (1 + design.sample.z_hel[design.order][:count])
         kept = [name != HUBBLE for name in design.columns.names]

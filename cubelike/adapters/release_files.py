@@ -69,8 +69,8 @@ def _pantheon_table(catalog: xr.Dataset, sample: Sample, errors: Floats) -> Iter
 
 
 def _snana_table(catalog: xr.Dataset, sample: Sample, flow: np.ndarray) -> Iterable[str]:
-    yield f"# Written by cubelike: {str(sample.attrs.get('catalog'))!a}" + ", blinded" * (
-        "blinded" in sample.attrs
+    yield f"# Written by cubelike: {str(sample.attrs.get('catalog'))!a}" + (
+        ", blinded" if "blinded" in sample.attrs else ""
     )
     yield _SNANA_HEADER
     # wfit expects distance moduli, and marginalises their zero point.

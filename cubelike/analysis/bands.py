@@ -85,11 +85,9 @@ def bands(
     names = [quantities] if isinstance(quantities, str) else list(quantities or BANDS)
     if unknown := [name for name in names if name not in BANDS]:
         raise ValueError(f"there is no band {unknown[0]!r}; choose among {', '.join(BANDS)}")
-    draws, wanted, base = (
-        as_draws(post, _DRAWS, seed),
-        as_levels(levels),
-        Universe.of(reference or {"omega_m": 0.3}),
-    )
+    draws = as_draws(post, _DRAWS, seed)
+    wanted = as_levels(levels)
+    base = Universe.of(reference or {"omega_m": 0.3})
     if quantities is None and "omega_m" not in draws.variables:
         names = [name for name in names if name not in ("w", "density")]
     template = next(each for each in draws.data_vars.values() if "draw" in each.dims)

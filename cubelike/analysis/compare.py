@@ -131,11 +131,8 @@ def compare(
     for name, variable in found.data_vars.items():
         variable.attrs = named(_LONG_NAMES[str(name)])
     found.attrs = provenance(xr.Dataset(attrs=likelihood.attrs))
-    for key in (
-        "expansion",
-        "expansion_fingerprint",
-        "degrees_of_freedom",
-    ):  # they are the first model's only
+    # These describe only the first model.
+    for key in "expansion", "expansion_fingerprint", "degrees_of_freedom":
         found.attrs.pop(key, None)
     return (
         found.assign_attrs(model_prior=model_prior if isinstance(model_prior, str) else "given")

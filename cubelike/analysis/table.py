@@ -321,7 +321,7 @@ def _latex(rows: list[_Row], columns: list[str], attrs: Mapping[str, Any], notes
 def _csv(rows: list[_Row], columns: list[str]) -> str:
     def inert(text: str) -> str:
         """A spreadsheet would run text that begins like a formula."""
-        return "'" * bool(re.match(r"\s*[=+\-@＝＋－＠]|[\t\r\n]", text)) + text
+        return ("'" if re.match(r"\s*[=+\-@＝＋－＠]|[\t\r\n]", text) else "") + text
 
     blinded = any(row.blinded for row in rows)
     fields = {"median": "", "plus": "_plus", "minus": "_minus", "limit": "_limit", "status": "_status"}

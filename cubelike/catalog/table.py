@@ -175,7 +175,7 @@ def find_column(table: pd.DataFrame, wanted: str | int) -> int:
 
 def listed(names: list[str]) -> str:
     """Names for a message, with control characters escaped and a long list cut short."""
-    return ", ".join(repr(name[:40])[1:-1] for name in names[:60]) + ", ..." * (len(names) > 60)
+    return ", ".join(repr(name[:40])[1:-1] for name in names[:60]) + (", ..." if len(names) > 60 else "")
 
 
 def place(table: pd.DataFrame, row: int) -> str:

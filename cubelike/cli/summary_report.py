@@ -131,7 +131,7 @@ def heading(attrs: Mapping[Any, Any]) -> list[list[Any]]:
                 for name in ("rows", "calibrators", "voters")
                 if name in attrs and not getattr(attrs[name], "ndim", 0)
             ]
-            rows[-1][1] += f" ({', '.join(counts)})" * bool(counts)
+            rows[-1][1] += f" ({', '.join(counts)})" if counts else ""
     return rows
 
 
@@ -175,11 +175,9 @@ def _as_text(summary: "xr.Dataset", columns: dict[str, "xr.Dataset"]) -> str:
     from cubelike.labels import in_words
     from cubelike.reduce.status import MEANINGS
 
-    names, parts, level = (
-        summary.parameter.values.tolist(),
-        columns.values(),
-        f"{100 * summary.level.item():g}%",
-    )
+    names = summary.parameter.values.tolist()
+    parts = columns.values()
+    level = f"{100 * summary.level.item():g}%"
     labels = {name: in_words(name, summary[name].attrs if name in summary.coords else {}) for name in names}
     rows: list[list[Any]] = [[f"Median, {level} interval" if names else "", *columns]]
     rows += [[labels[name], *(_interval(part.sel(parameter=name), name) for part in parts)] for name in names]

@@ -46,10 +46,8 @@ def grid(*, expansion: Any = None, **parameters: Axis | None) -> xr.Dataset:
     >>> dict(grid(omega_m=(0, 1, 11), w=[-1.2, -1, -0.8]).sizes)
     {'omega_m': 11, 'w': 3}
     """
-    family, given = (
-        as_expansion(expansion),
-        {name: spec for name, spec in parameters.items() if spec is not None},
-    )
+    family = as_expansion(expansion)
+    given = {name: spec for name, spec in parameters.items() if spec is not None}
     if family.sums_to_one and {"omega_lambda", "omega_k"} <= set(given):
         raise ValueError("give omega_lambda or omega_k, not both: omega_k = 1 - omega_m - omega_lambda")
     if foreign := set(given) & set(WELL_KNOWN) - {*family.parameters, *SCALES}:

@@ -170,10 +170,8 @@ class Likelihood:
     def only(self, label: str) -> "Likelihood":
         """The same likelihood with just one statistic, which need not be among its own."""
         other = self._copy()
-        other._kinds, other.statistics = (
-            {label: (self._kinds or {}).get(label) or STATISTICS[label]},
-            (label,),
-        )
+        other._kinds = {label: (self._kinds or {}).get(label) or STATISTICS[label]}
+        other.statistics = (label,)
         made = dict(zip(self.statistics, self.evaluator.statistics, strict=False))
         other.evaluator = replace(
             self.evaluator, statistics=(made[label],) if label in made else other._make_statistics()
@@ -201,9 +199,8 @@ class Likelihood:
         """The same likelihood with other measurements for each probe, such as a mock's."""
         other = self._copy()
         other.probes = tuple(probe.with_mean(mean) for probe, mean in zip(self.probes, means, strict=True))
-        if any(
-            probe.parameter is ABSOLUTE_MAGNITUDE for probe in self.probes
-        ):  # it is one of the supernovae's terms
+        # A measured absolute magnitude is one of the supernovae's terms.
+        if any(probe.parameter is ABSOLUTE_MAGNITUDE for probe in self.probes):
             other._arrange(self.expansion, self.given)
         else:
             pairs = zip(self.evaluator.probes, means, strict=True)
@@ -337,10 +334,8 @@ class Likelihood:
 
     def _arrange(self, expansion: Family, given: Collection[str]) -> None:
         """Set up the terms for an expansion and the linear parameters that are given."""
-        self.expansion, self.given = (
-            expansion,
-            frozenset(name for name in given if name in self.linear_parameters),
-        )
+        self.expansion = expansion
+        self.given = frozenset(name for name in given if name in self.linear_parameters)
         constants = {} if self.options.h0 is None else {"h0": np.asarray(self.options.h0)}
         if twice := self.given & set(constants) or set(self.linear_parameters) & set(expansion.parameters):
             raise ValueError(

@@ -48,10 +48,8 @@ class OnePoint:
             is_shared = bao.shared_rows is not None and self.curves is not None
             self.of_bao: Any = self.curves if is_shared else Curves(cells, bao.own, bao.radiation_share)
             self.nodes, self.tile = bao.nodes.copy(), aligned(len(bao.z), WIDTH)
-            self.rates, self.distances = (
-                aligned(len(bao.distinct), WIDTH),
-                aligned(len(bao.distinct) + 3, WIDTH),
-            )
+            self.rates = aligned(len(bao.distinct), WIDTH)
+            self.distances = aligned(len(bao.distinct) + 3, WIDTH)
         self.chi2 = sum(float(term.chi2) for name, term in batch.measured.items() if name != "h_rd")
         self.scales, self.integral = evaluator.scales, None
         if self.scales.needed:

@@ -89,7 +89,7 @@ def _of_supernovae(likelihood: "Likelihood") -> dict[str, Any]:
         attrs["calibrators"] = int(rows.is_calibrator.sum())
     if rows.nuisance:
         widths = {
-            name: f" (normal, σ = {term.sigma:g})" * (term.sigma < np.inf)
+            name: (f" (normal, σ = {term.sigma:g})" if term.sigma < np.inf else "")
             for name, term in rows.nuisance.items()
         }
         attrs["nuisance"] = ", ".join(name + width for name, width in widths.items())

@@ -216,7 +216,7 @@ def _symbol(name: str) -> str:
         return "w_a" if name == "wa" else ""
     stem, number, word = match.groups()
     return (
-        "\\" * (len(stem) > 1)
+        ("\\" if len(stem) > 1 else "")
         + stem
         + (f"_{{{number}}}" if number else rf"_\mathrm{{{word}}}" if word else "")
     )

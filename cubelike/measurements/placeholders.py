@@ -19,7 +19,7 @@ def check_no_placeholders(table: pd.DataFrame, position: int, values: NDArray[np
     rows, name = np.flatnonzero(suspect), column_label(table.columns[position])
     value = f"{values[rows[0]]:g}"
     cause = "like every other number in the row" if all_zero[rows[0]] else "which marks a missing value"
-    more = ", ".join(map(str, table.index[rows[1:10]])) + ", ..." * (len(rows) > 10)
+    more = ", ".join(map(str, table.index[rows[1:10]])) + (", ..." if len(rows) > 10 else "")
     raise ValueError(
         f"{place(table, int(rows[0]))}{more and f' (and {more})'}: {name} is {value}, {cause}, so this is no "
         f"measurement; remove such rows, or cut them with --where '{table.columns[position]}!={value}'"

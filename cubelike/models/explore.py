@@ -184,8 +184,7 @@ def _local_maxima(places: Floats, heights: Floats, count: int) -> tuple[np.ndarr
         ]
         candidates = np.arange(len(heights))
     else:
-        # Only the highest point of a small box can be a local maximum, which leaves few to measure distances
-        # from.
+        # Only the highest point of a small box can be a local maximum, which leaves few candidates.
         side = int((len(heights) / 2) ** (1 / len(places)))
         boxes = np.minimum(places * side, side - 1).astype(int)
         highest = np.full((side + 2,) * len(places), -np.inf)

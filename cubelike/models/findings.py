@@ -49,10 +49,8 @@ def on_given_grid(
     A cube too large for memory gets only the goodness of fit, since the rest would evaluate it again.
     """
     cube = layout.as_cube(cube)
-    axes, fixed = (
-        layout.axes_of(cube),
-        {name: cube[name].values for name in parameters_of(cube) if not cube[name].ndim},
-    )
+    axes = layout.axes_of(cube)
+    fixed = {name: cube[name].values for name in parameters_of(cube) if not cube[name].ndim}
     if cube.size <= _IN_MEMORY:
         cube, nodes = cube.compute(), [cube[name].values for name in axes]
         masses = posterior(cube, shapes or None).values * math.prod(np.ix_(*map(layout.cell_widths, nodes)))

@@ -26,7 +26,7 @@ def goodness(likelihood: Likelihood, best: Mapping[str, Any], n_free: int) -> Go
     predictions = likelihood.predictions_at(best)[0] if likelihood.probes else []
     terms: dict[str, list] = {}
     for probe, predicted in zip(likelihood.probes, predictions, strict=True):
-        label = probe.label + f" ({len(terms) + 1})" * (probe.label in terms)
+        label = probe.label + (f" ({len(terms) + 1})" if probe.label in terms else "")
         terms[label] = [float(((probe.whitening @ (predicted - probe.mean)) ** 2).sum()), len(probe.mean)]
     whole = [total, degrees_of_freedom(likelihood) - n_free]
     if likelihood.design is not None:

@@ -49,10 +49,8 @@ def with_medians(
     """
     if not loadings:
         return cube
-    axes, density = (
-        scanned(cube),
-        (posterior(cube).values if masses is None else masses).reshape(len(cube), -1),
-    )
+    axes = scanned(cube)
+    density = (posterior(cube).values if masses is None else masses).reshape(len(cube), -1)
     cells = np.flatnonzero(
         (density >= _NEGLIGIBLE * density.max(1, keepdims=True)).any(0) | (cube[0].size <= _ALL_UP_TO)
     )

@@ -61,10 +61,8 @@ def fit_mixture(points: Floats, weights: Floats, n_gaussians: int, blur: Floats)
     covariance = (offsets * weights) @ offsets.T + np.diag(blur**2)
     root = np.linalg.cholesky(covariance + 1e-14 * np.diag(np.diag(covariance)))
     whiten = np.linalg.inv(root)
-    monomials, floor = (
-        _monomials(whiten @ offsets),
-        (whiten * blur**2) @ whiten.T + 1e-6 * np.eye(len(points)),
-    )
+    monomials = _monomials(whiten @ offsets)
+    floor = (whiten * blur**2) @ whiten.T + 1e-6 * np.eye(len(points))
     members = _groups(offsets / np.sqrt(np.diag(covariance))[:, None], weights, n_gaussians)
     for _ in range(_EM_STEPS):
         enough = members.sum(1) ** 2 > (len(points) + 2) * np.einsum("kn,kn->k", members, members)

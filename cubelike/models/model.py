@@ -56,12 +56,10 @@ class Model:
     ) -> None:
         if not isinstance(name, str) or not name:
             raise ValueError(f"a model's name is {name!r}; give it some text, as in Model('open', ...)")
-        self.name, self.expansion, self.where, self.amplitudes = (
-            name,
-            as_expansion(expansion),
-            where,
-            tuple(amplitudes),
-        )
+        self.name = name
+        self.expansion = as_expansion(expansion)
+        self.where = where
+        self.amplitudes = tuple(amplitudes)
         own = {key: amplitude(check_name(key, f"model {name!r}")) for key in self.amplitudes}
         self.declared = {**self.expansion.parameters, **SCALES, **own}
         if unknown := [key for key in parameters if key not in self.declared]:
@@ -119,9 +117,8 @@ class Model:
             if isinstance(spec, str) and type(shape := self.shapes.get(key)) in (Uniform, Logarithmic):
                 assert shape is not None
                 parameters[key] = (shape.low, shape.high, spec)
-        if {"omega_lambda", "omega_k"} & (
-            set(parameters) - set(self.parameters)
-        ):  # it takes the other's place
+        # A new one of the two takes the other's place.
+        if {"omega_lambda", "omega_k"} & (set(parameters) - set(self.parameters)):
             parameters = (
                 {"omega_lambda": None, "omega_k": None} | parameters
                 if self.expansion.sums_to_one

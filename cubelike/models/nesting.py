@@ -72,8 +72,7 @@ def sigmas(chi2: Floats | float, dof: Floats | float) -> Floats:
     """Turn a χ² into the number of σ that has the same two-sided probability."""
     chi2 = np.maximum(chi2, 0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        far = (
-            (dof / 2 - 1) * np.log(chi2 / 2) - chi2 / 2 - gammaln(dof / 2)
-        )  # where the probability underflows
+        # Where the probability underflows.
+        far = (dof / 2 - 1) * np.log(chi2 / 2) - chi2 / 2 - gammaln(dof / 2)
         log_p = np.where((p := chdtrc(dof, chi2)) > 0, np.log(p), far)
     return abs(ndtri_exp(log_p - np.log(2)))

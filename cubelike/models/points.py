@@ -116,14 +116,10 @@ class Points:
             self._density + n * proposal.over_prior(self.mapped, self.log_prior), own + earlier
         ]
         self._rounds = [*self._rounds, (n, proposal)]
-        self.values, self.log_likelihood = (
-            np.hstack([self.values, drawn]),
-            np.hstack([self.log_likelihood, heights]),
-        )
-        self.mapped, self.log_prior = (
-            np.hstack([self.mapped, prepared[0]]),
-            np.r_[self.log_prior, prepared[1]],
-        )
+        self.values = np.hstack([self.values, drawn])
+        self.log_likelihood = np.hstack([self.log_likelihood, heights])
+        self.mapped = np.hstack([self.mapped, prepared[0]])
+        self.log_prior = np.r_[self.log_prior, prepared[1]]
         return heights - np.log(own)
 
     def reweighed(self, target: Target, generator: np.random.Generator) -> "Points":

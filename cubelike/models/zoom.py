@@ -60,10 +60,8 @@ def _allowed_bounds(model: Model, points: Points) -> Floats:
     bounds, n_free = model.bounds, len(model.free)
     if model.where is None:
         return bounds
-    ends, along = (
-        np.c_[points.values.argmin(1), points.values.argmax(1)].ravel(),
-        (np.arange(n_free).repeat(2), np.arange(2 * n_free)),
-    )
+    ends = np.c_[points.values.argmin(1), points.values.argmax(1)].ravel()
+    along = (np.arange(n_free).repeat(2), np.arange(2 * n_free))
     inside = points.values[:, ends]
     outside = inside.copy()
     outside[along] = bounds.ravel()
@@ -109,8 +107,7 @@ def _prior_coords(
                 _passes(model, {name: edge[:-1] + offset * np.diff(edge) for name, edge, offset in edges})
                 / _CUT_POINTS
             )
-        # More than half of a cell counts just if its node is allowed. That tells draws on which side the cut
-        # is.
+        # A share is above a half just if the node is allowed, which tells draws on which side the cut is.
         at_nodes = _passes(model, nodes)
         shares = np.where(at_nodes, np.maximum(inside, 0.51), np.minimum(inside, 0.49)) / cut_share
         spanned = [name for name, size in zip(nodes, shares.shape, strict=True) if size > 1]

@@ -92,7 +92,7 @@ def _pulls(ax: Axes, found: xr.Dataset) -> None:
         )
         (line,) = ax.plot(x, density * len(pulls) * (edges[1] - edges[0]), **_line(index))
         entries.append((f"{label}: {fit.pull_delta_aic:.0f}", line))
-    outside = f" ({len(pulls) - counts.sum():,} outside the frame)" * bool(counts.sum() < len(pulls))
+    outside = f" ({len(pulls) - counts.sum():,} outside the frame)" if counts.sum() < len(pulls) else ""
     ax.set(yscale="log", xlabel="pull" + outside, ylabel="supernovae")
     ax.set_ylim(0.5, 2 * counts.max() * (4 * counts.max()) ** 0.35)  # room for the legend
     add_legend(ax, entries, loc="upper center", ncols=2, fontsize="x-small")
@@ -115,7 +115,7 @@ def _errors(ax: Axes, found: xr.Dataset) -> None:
     reach = 4 * np.quantile(abs(residual), 0.75) or 0.1
     ax.set(ylim=(-reach, reach), xlabel="stated error (mag)", ylabel="residual (mag)")
     rho, sigma = (found[name].sel(subset="distant").item() for name in ("spearman", "spearman_sigma"))
-    trend = f": Spearman {rho:.2f} ({abs(sigma):.1f}σ)" * bool(np.isfinite(rho))
+    trend = f": Spearman {rho:.2f} ({abs(sigma):.1f}σ)" if np.isfinite(rho) else ""
     ax.set_title(f"z > {found.distant:g}{trend}", **_SMALL)
 
 
@@ -167,10 +167,8 @@ def _surveys(ax: Axes, found: xr.Dataset) -> None:
         ]
         bounds = np.concatenate([bounds, part.interval_without.values])
     for index in range(count := found.sizes["statistic"]):
-        rows, (lower, median, upper) = (
-            np.arange(len(labels)) + 0.6 * ((index + 0.5) / count - 0.5),
-            bounds[:, index].T,
-        )
+        rows = np.arange(len(labels)) + 0.6 * ((index + 0.5) / count - 0.5)
+        (lower, median, upper) = bounds[:, index].T
         ax.axvline(median[0], linewidth=0.6, **_line(index))
         ax.hlines(rows, lower, upper, _line(index)["color"], linewidth=1)
         ax.plot(median, rows, "o", color=_line(index)["color"], markersize=3)

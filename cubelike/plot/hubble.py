@@ -86,11 +86,11 @@ def hubble_diagram(
     require_level(level)
     if (sample := as_sample(catalog)).host_mu is not None:
         sample = as_sample(catalog := select(catalog, np.isnan(sample.host_mu)))
-    surveys, family = (
-        _surveys(catalog, survey),
+    surveys = _surveys(catalog, survey)
+    family = (
         expansion_of(model.attrs, expansion)
         if isinstance(model, xr.Dataset) and "expansion" in model.attrs
-        else as_expansion(expansion),
+        else as_expansion(expansion)
     )
     if h0 is not None:
         check_zero_point(sample, h0)
@@ -176,7 +176,7 @@ def _models(model: Mapping[str, float] | xr.Dataset | None, family: Family) -> l
             if value != family.defaults.get(key) and (key != "omega_k" or not family.sums_to_one)
         }
         words = [f"{PLAIN_SYMBOLS.get(key, key)} = {value:.3g}" for key, value in shown.items()]
-        models.append((f"{name}: " * bool(name) + ", ".join(words), xr.Dataset(coords=values)))
+        models.append(((f"{name}: " if name else "") + ", ".join(words), xr.Dataset(coords=values)))
     return models
 
 
@@ -216,8 +216,8 @@ def _draw_data(ax: Axes, sample: Sample, heights: Floats, surveys: dict[str, np.
         )
         entries.append((name, Line2D([], [], marker="o", linestyle="", color=colour, markersize=4)))
     count = f"{total:,} rows" if total == len(z) else f"{len(z):,} of {total:,} rows"
-    count += "; crosses do not vote" * (not voting.all())
-    count += "; blinded" * ("blinded" in sample.attrs)
+    count += "; crosses do not vote" if not voting.all() else ""
+    count += "; blinded" if "blinded" in sample.attrs else ""
     return [(f"{str(sample.attrs.get('catalog', 'data')).rsplit('/', 1)[-1][:40]} ({count})", key), *entries]
 
 

@@ -90,7 +90,7 @@ def _require(result: xr.Dataset, *names: str) -> None:
     if missing := [name for name in names if name not in result]:
         raise ValueError(
             f"the result has no {missing[0]}; give what median_statistics returns for one list of values"
-            + " with groups" * (len(names) > 1)
+            + (" with groups" if len(names) > 1 else "")
         )
 
 

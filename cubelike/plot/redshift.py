@@ -111,8 +111,8 @@ def bands(
             name,
             {name: first[name].attrs, "z": {"latex": "z"}},
         )
-    title = level_words(first["level"].values.tolist()) + ", blinded" * any(
-        "blinded" in each.attrs for each in found.values()
+    title = level_words(first["level"].values.tolist()) + (
+        ", blinded" if any("blinded" in each.attrs for each in found.values()) else ""
     )
     add_legend(
         fig,
@@ -167,10 +167,8 @@ def _draw_data(
         )
     h0 = band["h0"].item() if "h0" in band.coords else None
     for probe in probes:
-        errors, kinds = (
-            np.linalg.norm(np.linalg.inv(probe.whitening), axis=1) / probe.mean,
-            np.array(probe.quantities),
-        )
+        errors = np.linalg.norm(np.linalg.inv(probe.whitening), axis=1) / probe.mean
+        kinds = np.array(probe.quantities)
         if not probe.is_bao and name == "rate" and h0:
             draw("H(z)", "^", probe.z, rate := probe.mean / (1 + probe.z), rate * errors)
         elif probe.is_bao and "h_rd" in band.coords:

@@ -70,10 +70,8 @@ def contours(
         found, looks_of(list(map(len, series)), len(entries)), strict=True
     ):
         for patch in draw_regions(ax, regions, **look | style):
-            patch.sticky_edges.x[:], patch.sticky_edges.y[:] = (
-                plane[x].values[[0, -1]],
-                plane[y].values[[0, -1]],
-            )
+            patch.sticky_edges.x[:] = plane[x].values[[0, -1]]
+            patch.sticky_edges.y[:] = plane[y].values[[0, -1]]
         entries.append((name if title == own else f"{name} ({own})", key_patch(**look | style)))
     draw_mark(ax, mark, x, y)
     ax.autoscale_view()

@@ -96,14 +96,12 @@ def corner(
         else _panels(fig, names, attrs, varying_in(results))
     )
     for index, name in enumerate(names):
-        ax, own_curves = (
-            panels[index, index],
-            [
-                (curve, own[words], each)
-                for each, own, has in zip(results, looks, curves, strict=True)
-                for words, curve in has.get(name, ())
-            ],
-        )
+        ax = panels[index, index]
+        own_curves = [
+            (curve, own[words], each)
+            for each, own, has in zip(results, looks, curves, strict=True)
+            for words, curve in has.get(name, ())
+        ]
         ends = [_frame(curve, max(FRAMED, 0.9 + 0.1 * max(levels))) for curve, *_ in own_curves]
         _set_frame(
             panels, index, [*np.ravel(ends), *(ax.get_xlim() if earlier else ())], (mark or {}).get(name)
@@ -123,8 +121,10 @@ def corner(
         levels if len(names) > 1 else results[0].summary["level"].item(),
         named=len(results) > 1 or bool(earlier),
     )
-    title += "\nblinded" * any(
-        "blinded" in each.get_title().get_text() and "blinded" not in title for each in fig.legends
+    title += (
+        "\nblinded"
+        if any("blinded" in each.get_title().get_text() and "blinded" not in title for each in fig.legends)
+        else ""
     )
     fig.legends.clear()
     where = (

@@ -101,7 +101,7 @@ def whisker(results: Any, parameter: str, *, mark: float | None = None, ax: Axes
                 )
     ax.set_yticks(
         range(len(every)),
-        [each.label + " (blinded)" * ("blinded" in each.summary.attrs) for each in every],
+        [each.label + (" (blinded)" if "blinded" in each.summary.attrs else "") for each in every],
         **VERBATIM,
     )
     ax.set_ylim(len(every) - 0.5, -0.5)

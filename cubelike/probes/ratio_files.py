@@ -160,8 +160,7 @@ def _columns(table: pd.DataFrame, file: File, wanted: list[str]) -> dict[str, in
         raise ValueError(
             f"{file} has {len(names)} columns ({', '.join(map(str, table.columns))}); it needs "
             f"{', '.join(wanted)}, in that order or under those names"
-            + ", or else a covariance file in place of the errors"
-            * ("error" in wanted)
+            + (", or else a covariance file in place of the errors" if "error" in wanted else "")
         )
     return {role: at for at, role in enumerate(wanted)}
 

@@ -87,15 +87,11 @@ class Scales:
         self, cells: Cells, terms: Mapping[str, Measured], values: Mapping[str, Floats], *, observe: bool
     ) -> "Integral":
         """Lay out the probes' Gaussians. `values` holds the given parameters, flattened like the cells."""
-        results, size = (
-            aligned(kernel.OBSERVED + observe * len(recombination.OBSERVABLES), cells.table.shape[1]),
-            cells.size,
-        )
+        results = aligned(kernel.OBSERVED + observe * len(recombination.OBSERVABLES), cells.table.shape[1])
+        size = cells.size
         results[...] = 0
-        results[X], results[X, :size] = (
-            np.nan,
-            np.log(self.hubble_constant(values) / 100) if self.h0_given else -0.37,
-        )
+        results[X] = np.nan
+        results[X, :size] = np.log(self.hubble_constant(values) / 100) if self.h0_given else -0.37
         results[Y, :size] = np.log(values[self.y_name] if self.y_name else recombination.USUAL_BARYONS)
         for name, term in terms.items():
             if name != "h_rd" or self.bao_tied:

@@ -53,11 +53,9 @@ def draw(
     """Draw one statistic's linear parameters at points, each a cell and an offset from its node."""
     if not (names := names_in(density)):
         return {}
-    label, normals, drawn = (
-        str(density.coords.variables.get("statistic", xr.Variable((), "")).values),
-        None,
-        {},
-    )
+    label = str(density.coords.variables.get("statistic", xr.Variable((), "")).values)
+    normals = None
+    drawn = {}
     for name in names:
         variable = medians_of(density, name)
         medians = variable.set_dims(density.sizes).values

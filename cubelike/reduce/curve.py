@@ -57,9 +57,8 @@ def _lower_end(nodes: Floats, values: Floats, bound: float) -> tuple[Floats, Flo
     if len(filled) < 2 or not values[first + 1]:  # too few nodes to tell a cut from a narrow peak
         return nodes, values, min(bound, nodes[first])
     if not max(nodes[0], edges[first] - 1e-12) < bound < edges[first + 1]:
-        first -= (
-            first > 0 and 1.6 * values[first] < values[first + 1]
-        )  # a density that is falling to zero anyway
+        # A density that is falling to zero anyway.
+        first -= first > 0 and 1.6 * values[first] < values[first + 1]
         return nodes[first:], values[first:], nodes[first]
     # The node of a cell that a bound cuts carries only the share of the cell that lies inside.
     share = (edges[first + 1] - bound) / (edges[first + 1] - edges[first])

@@ -55,10 +55,8 @@ def _edges(across: Floats, along: Floats, rows: Floats) -> list[tuple[bool, floa
 
 def abrupt_ends(draws: Floats) -> Floats:
     """Infer a prior's bounds from where draws, over (result, draw), stop short and do not fade."""
-    ends, found = (
-        np.array([np.fmin.reduce(draws, None), np.fmax.reduce(draws, None)]),
-        np.array([-np.inf, np.inf]),
-    )
+    ends = np.array([np.fmin.reduce(draws, None), np.fmax.reduce(draws, None)])
+    found = np.array([-np.inf, np.inf])
     for own in draws.reshape(-1, draws.shape[-1]):
         if len(own := own[np.isfinite(own)]):
             near = (abs(own - ends[:, None]) < 0.1 * own.std()).sum(1)

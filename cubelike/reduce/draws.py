@@ -135,9 +135,8 @@ def _smoothed(values: Floats, nodes: list[Floats], worth: float) -> Floats:
     )
     spread = np.atleast_2d(np.cov(nearest))
     quartiles = np.ptp(np.quantile(places[:, :20_000], [0.25, 0.75], axis=1), axis=0) / 1.349
-    narrowing = (
-        np.minimum(quartiles / np.sqrt(np.diag(spread) + 1e-12), 1).clip(0.2).mean()
-    )  # long tails must not set it
+    # Long tails must not set it.
+    narrowing = np.minimum(quartiles / np.sqrt(np.diag(spread) + 1e-12), 1).clip(0.2).mean()
     width = _KERNEL_WIDTH[len(shape)] * narrowing * worth ** (-1 / (8 + len(shape)))
     kernel = spread * width**2 + 0.7 * np.eye(len(shape))
     padded, dims = [size + size // 2 for size in shape], range(len(shape))

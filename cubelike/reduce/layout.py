@@ -99,9 +99,8 @@ def _require_whole(cube: xr.DataArray) -> None:
         name for name in listed if name not in cube.coords and name not in cube.dims and name not in fixed
     ]
     if set(listed) >= {"omega_lambda", "omega_k"} and not {"omega_lambda", "omega_k"} <= set(lost):
-        lost = [
-            name for name in lost if name not in ("omega_lambda", "omega_k")
-        ]  # one follows from the other
+        # One follows from the other.
+        lost = [name for name in lost if name not in ("omega_lambda", "omega_k")]
     if lost:
         raise ValueError(
             f"the cube has lost its coordinate {lost[0]}, as happens when cubes with different values of it "

@@ -60,8 +60,7 @@ def posterior(
     arrays = [values, log_total, *(aligned(factor, cube.dims) for factor in factors.arrays)]
     is_lazy = isinstance(log_total, da.Array)
     density = da.core.elemwise(_density, *arrays, dtype=float) if is_lazy else _density(*arrays)
-    # What a fit records for each cell holds for the posterior too: the linear parameters, and the model's
-    # prior.
+    # A fit's linear parameters and its model's prior hold for the posterior too.
     kept = (layout.CONDITIONAL_MEDIAN, *[layout.PRIOR_FACTOR] * (prior is None))
     records = {name: each for name, each in cube.coords.variables.items() if each.attrs.get("role") in kept}
     return labelled_density(density, cube, cube.dims, factors).assign_coords(records)
@@ -131,10 +130,8 @@ def labelled_density(
 ) -> xr.DataArray:
     """Label a density that was reduced from `source`, a cube with its prior or else another density."""
     name = "prior" if source.name == "prior" else "posterior"
-    attrs, coords = (
-        layout.provenance(source, f"{name} density", quantity=layout.DENSITY),
-        layout.coords_over(source, dims),
-    )
+    attrs = layout.provenance(source, f"{name} density", quantity=layout.DENSITY)
+    coords = layout.coords_over(source, dims)
     if factors:
         attrs["prior"], coords = factors.description, with_supports(coords, factors.supports)
     return xr.DataArray(values, coords, tuple(dims), name, attrs)

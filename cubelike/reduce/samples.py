@@ -72,10 +72,8 @@ def to_samples(post: xr.DataArray | xr.Dataset, n: int, *, seed: int | None = No
     for name in layout.varying(density)[len(axes) :]:
         corner = dict.fromkeys(parents(density, name), 0)
         total = float(density[name][corner]) + sum(float(density[axis][0]) for axis in corner)
-        values[name], attrs[name] = (
-            total - sum(values[axis] for axis in corner),
-            parameter_attrs(density, name),
-        )
+        values[name] = total - sum(values[axis] for axis in corner)
+        attrs[name] = parameter_attrs(density, name)
         attrs[name]["derived_from"] = f"{total:g} - {' - '.join(corner)}"
         if len(corner) == 1:
             attrs[name]["support"] = total - attrs[next(iter(corner))]["support"][::-1]

@@ -21,10 +21,11 @@ from cubelike.reduce.prior import Prior, factors_for
 from cubelike.reduce.samples import as_draws
 from cubelike.reduce.stream import Sums
 
+# What a plane's dimension ends in, if it is not that of the one-axis marginal.
 _OWN_AXIS = (
     "_binned",
     "_drawn",
-)  # what a plane's dimension ends in, if it is not that of the one-axis marginal
+)
 
 
 def summary(
@@ -79,10 +80,8 @@ def summary(
 
 def with_rows(found: xr.Dataset, draws: xr.Dataset, names: Sequence[str], *, planes: bool) -> xr.Dataset:
     """Add to a summary the quantities that only some draws of the same posterior have."""
-    bare, level = (
-        Draws(draws.assign_attrs({key: found.attrs[key] for key in ("misfit",) if key in found.attrs})),
-        found["level"].item(),
-    )
+    bare = Draws(draws.assign_attrs({key: found.attrs[key] for key in ("misfit",) if key in found.attrs}))
+    level = found["level"].item()
     rows, stored = _of_draws(bare, names, level, planes)
     stored |= {(name,): summary_marginal(found, name) for key in stored for name in key if name not in rows}
     more = _table(rows, stored, bare.dims, bare.shape, bare.coords, level, found.coords.variables)
@@ -126,10 +125,8 @@ def _of_grid(array: xr.DataArray, prior: Prior, level: float, planes: bool) -> x
         mass, nodes = density.values * layout.cell_widths(density[name].values), density[name].values
         mean = mass @ nodes
         spread = np.sqrt((mass * (nodes - np.expand_dims(mean, -1)) ** 2).sum(-1))
-        rows[name], stored[name,] = (
-            (interval_of(density, joint, marginals, level, "equal_tailed"), mean, spread),
-            density,
-        )
+        rows[name] = (interval_of(density, joint, marginals, level, "equal_tailed"), mean, spread)
+        stored[name,] = density
     if linear := conditional.names_in(cube):
         draws = Draws(as_draws(cube if is_density else posterior(cube, prior)).assign_attrs(misfit))
         more_rows, more = _of_draws(draws, linear, level, planes)
@@ -144,9 +141,8 @@ def _of_grid(array: xr.DataArray, prior: Prior, level: float, planes: bool) -> x
             layout.named("log evidence ln Z"),
         )
     attrs = layout.provenance(total, scanned=" ".join(axes))
-    if factors is not None and not (
-        factors.whole or factors.known_in_part
-    ):  # a zoomed grid holds only part of it
+    # A zoomed grid holds only part of the prior, so there the fit's own figure stands.
+    if factors is not None and not (factors.whole or factors.known_in_part):
         attrs["impossible_share"] = round(float(np.mean(sums.impossible_weight / sums.prior_weight)), 3)
     return _with_fit(found.assign_attrs(attrs), whole=False)
 

@@ -99,10 +99,8 @@ def check(
     )
     with threadpool_limits(1):  # dask supplies the threads
         points = seeded_points(likelihood, fitter.model)
-        whole, fits = (
-            fitter.bounds(points),
-            [maximise(points)[0], maximise(seeded_points(likelihood, rival))[0]],
-        )
+        whole = fitter.bounds(points)
+        fits = [maximise(points)[0], maximise(seeded_points(likelihood, rival))[0]]
         best, rivals = (
             [universe_at(each, point, design) for point in own.T]
             for each, own in zip((fitter.model, rival), fits, strict=True)

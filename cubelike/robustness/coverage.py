@@ -100,10 +100,8 @@ def coverage(
     options: dict[str, Any] = likelihood_options | {
         "probes": resolve_probes(likelihood_options.get("probes"))
     }
-    sample, drawn = (
-        None if catalog is None else as_sample(catalog),
-        isinstance(truth, str) and truth == "prior",
-    )
+    sample = None if catalog is None else as_sample(catalog)
+    drawn = isinstance(truth, str) and truth == "prior"
     terms = {} if catalog is None else resolve(catalog, options.get("nuisance"))
     h0 = options.get("h0") or (sample.attrs.get("h0") if sample else None)
     generator = seeded([seed, MAX_MOCKS])
@@ -115,20 +113,16 @@ def coverage(
     words = "drawn from the prior" if drawn else str(universe)
     if catalog is not None and sample is not None:
         source = sample if drawn_from is None else _same_rows(sample, drawn_from)
-        mu, errors = (
-            universe.moduli(sample, terms),
-            Noise.of(source, noise, error_scale, systematics, error_growth),
-        )
-        words += f"; noise {errors}; seed {seed}" + "; errors other than those fitted with" * (
-            drawn_from is not None
+        mu = universe.moduli(sample, terms)
+        errors = Noise.of(source, noise, error_scale, systematics, error_growth)
+        words += f"; noise {errors}; seed {seed}" + (
+            "; errors other than those fitted with" if drawn_from is not None else ""
         )
         # The statistics that apply are judged on a mock, since some refuse magnitudes that have no scatter.
         catalog = as_mock(catalog, universe, words).assign(mu=("sn", mu + errors.draw(generator)))
     likelihood = likelihood_for(catalog, model, options)
-    simulation, probabilities = (
-        Simulation(likelihood, mu, errors, predictions),
-        np.r_[0.5, 0.1585, 0.8415, (1 - wanted) / 2, (1 + wanted) / 2],
-    )
+    simulation = Simulation(likelihood, mu, errors, predictions)
+    probabilities = np.r_[0.5, 0.1585, 0.8415, (1 - wanted) / 2, (1 + wanted) / 2]
     determined = likelihood.linear_at(model.values(model.bounds.mean(1)), with_errors=False)
     names = [
         *model.free,
@@ -286,9 +280,8 @@ def _tallied(truths: Floats, found: Floats, model: Model) -> dict[str, tuple]:
     lower, upper = np.split(found[..., 3:], 2, -1)
     miss, width = estimate - truths[:, None], upper - lower
     held = ((lower <= truths[:, None, :, None]) & (truths[:, None, :, None] <= upper)).sum(0)
-    held = np.where(
-        np.isnan(miss.sum(0))[..., None], np.nan, held
-    )  # a parameter that has no truth, or no interval
+    # A parameter that has no truth, or no interval.
+    held = np.where(np.isnan(miss.sum(0))[..., None], np.nan, held)
     chance = (held + 1) / (count + 2)  # so that holding every time has an error too
     low, high = np.vstack(
         [model.bounds, np.tile([-np.inf, np.inf], (truths.shape[1] - len(model.free), 1))]

@@ -77,10 +77,8 @@ def mock_catalog(
     'omega_m = 0.3, omega_lambda = 0.7, h0 = 65.2; noise student_t:2; seed 1'
     """
     sample, generator = as_sample(catalog), seeded(seed)
-    terms, errors = (
-        resolve(catalog, nuisance),
-        Noise.of(sample, noise, error_scale, systematics, error_growth),
-    )
+    terms = resolve(catalog, nuisance)
+    errors = Noise.of(sample, noise, error_scale, systematics, error_growth)
     universe = Universe.of(truth, sample.attrs.get("h0"), expansion, terms)
     if error_growth and mocks is not None:
         raise ValueError("with error_growth each mock has errors of its own, so draw them one at a time")
@@ -93,10 +91,8 @@ def mock_catalog(
         raise ValueError(
             f"mocks is {mocks!r}; it must be a whole number from 1 to {MAX_VALUES // len(sample.z):,}"
         )
-    mu, mock = (
-        universe.moduli(sample, terms),
-        as_mock(catalog, universe, f"{universe}; noise {errors}; seed {seed}"),
-    )
+    mu = universe.moduli(sample, terms)
+    mock = as_mock(catalog, universe, f"{universe}; noise {errors}; seed {seed}")
     mock = mock.assign(mu=labelled(drawn.dims, mu + drawn.values, "simulated distance modulus", "mag"))
     return _with_errors(mock, errors.restated(sample, mu, drawn.values)) if error_growth else mock
 

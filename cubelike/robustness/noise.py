@@ -74,11 +74,12 @@ class Noise:
         words += (
             ", errors times "
             f"{' to '.join(dict.fromkeys(f'{each:.3g}' for each in (scale.min(), scale.max())))}"
-            * bool((scale != 1).any())
+            if (scale != 1).any()
+            else ""
         )
-        words += ", systematics as stated" * (
-            systematics == "as_stated"
-        ) + f", error growth {error_growth:g}" * bool(error_growth)
+        words += (", systematics as stated" if systematics == "as_stated" else "") + (
+            f", error growth {error_growth:g}" if error_growth else ""
+        )
         return cls(law, numbers, root, parts, scale, error_growth, systematics, words)
 
     def __str__(self) -> str:

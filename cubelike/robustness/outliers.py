@@ -44,10 +44,8 @@ def outlier_probability(
     '1997O'
     """
     chosen = Model("given", **model) if isinstance(model, Mapping) else as_model(model)
-    reduced, generator = (
-        likelihood_for(catalog, chosen, likelihood_options | {"statistics": "mixture"}),
-        np.random.default_rng(0),
-    )
+    reduced = likelihood_for(catalog, chosen, likelihood_options | {"statistics": "mixture"})
+    generator = np.random.default_rng(0)
     if reduced.given:
         raise ValueError(
             f"outlier_probability cannot scan {min(reduced.given)}; give h0 as an option, or leave it out"

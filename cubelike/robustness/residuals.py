@@ -93,10 +93,8 @@ def sign_balance(residuals: Residuals, surveys: NDArray[np.str_] | None, distant
         members = [each for _, each in groups]
         excess = np.array([signs[each].sum() / 2 for each in members])
         covariance = _excess_covariance(residuals, members)
-        inverse, freedom = (
-            np.linalg.pinv(covariance, 1e-9, True),
-            np.linalg.matrix_rank(covariance, rtol=1e-9),
-        )
+        inverse = np.linalg.pinv(covariance, 1e-9, True)
+        freedom = np.linalg.matrix_rank(covariance, rtol=1e-9)
         p_values.append(chi2.sf(excess @ inverse @ excess, freedom))
         for (label, each), over, variance in zip(groups, excess, np.diagonal(covariance), strict=True):
             rows.append((name, label, len(each), (signs[each] > 0).sum(), np.sqrt(variance), over))

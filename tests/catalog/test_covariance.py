@@ -240,10 +240,8 @@ def test_work_in_place_over_several_tiles_spares_the_users_array(monkeypatch, ki
     matrix *= 1 + 1e-11 * np.tri(300)
     before = matrix.copy()
     for z_min in (0, 0.03, 0.5):
-        keep, found = (
-            table.z >= z_min,
-            cl.load_catalog(table, covariance=matrix, z_min=z_min).covariance.values,
-        )
+        keep = table.z >= z_min
+        found = cl.load_catalog(table, covariance=matrix, z_min=z_min).covariance.values
         np.testing.assert_allclose(found, total[np.ix_(keep, keep)], rtol=0, atol=1e-10)
         np.testing.assert_array_equal(found, found.T)
     np.testing.assert_allclose(cholesky(symmetrised(total)), np.linalg.cholesky(total), rtol=0, atol=1e-14)

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-import xarray as xr
 import twins
+import xarray as xr
 from scipy import stats
 
 import cubelike as cl

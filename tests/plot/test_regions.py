@@ -24,9 +24,8 @@ def test_a_normal_region_has_its_known_radius():
     ax = cl.plot.contours(cl.posterior(CUBE), "omega_m", "w", levels=0.683)
     for patch, scale in zip(ax.patches, (1, 2), strict=True):
         radius = np.hypot(*((patch.get_path().vertices - [0.3, -1]) / [0.03, 0.1]).T)
-        np.testing.assert_allclose(
-            radius, scale * np.sqrt(-2 * np.log(0.317)), rtol=0.02
-        )  # a tenth of a cell
+        # A tenth of a cell.
+        np.testing.assert_allclose(radius, scale * np.sqrt(-2 * np.log(0.317)), rtol=0.02)
     assert labels(ax.get_legend()) == ["χ²", "binned median"]
     assert ax.get_xlim() == pytest.approx((0.2, 0.4), abs=0.005)
 

@@ -84,10 +84,8 @@ def test_p_values_are_lazy_and_know_nothing_of_chunks(survey, tmp_path):
 def test_regions_cover_under_cauchy_noise_with_repeated_rows(survey):
     catalog = survey(24).isel(sn=np.r_[:24, :12]).assign(name=("sn", np.r_[:24, :12].astype(str)))
     mocks = cl.mock_catalog(catalog, TRUTH, seed=0, noise="cauchy", mocks=1000)
-    likelihood, law = (
-        cl.Likelihood(catalog, statistics="binned_median", h0=70),
-        null_law.null_law(np.array([6] * 4)),
-    )
+    likelihood = cl.Likelihood(catalog, statistics="binned_median", h0=70)
+    law = null_law.null_law(np.array([6] * 4))
     p = law.p_value(np.array([likelihood.with_mu(mu).at(**TRUTH)[0] for mu in mocks.mu.values]))
     assert cl.p_value(mocks.isel(mock=0), cl.grid(**TRUTH), h0=70).values[1] == p[0]
     assert (p > 0.317).mean() > 0.683 - 3 * 0.015 and (

@@ -127,7 +127,7 @@ def _bins(found: "xr.Dataset") -> Rows:
         return []
     pairs = zip(found["bins"].values.tolist(), found.interval_by_bins.values, strict=True)
     rows = [
-        [f"{count}" + " (in use)" * (count == int(found.attrs["bins"])), *map(_interval, row)]
+        [f"{count}" + (" (in use)" if count == int(found.attrs["bins"]) else ""), *map(_interval, row)]
         for count, row in pairs
     ]
     return [[f"Bins of binned_median, {100 * found.level.item():g}%", *found.parameter.values], *rows]

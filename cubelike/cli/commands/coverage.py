@@ -125,7 +125,7 @@ def _as_text(found: "xr.Dataset") -> str:
         for at in level.values:
             cells = zip(_with_errors(part.sel(level=at), "coverage", ".1%"), marks.sel(level=at), strict=True)
             rows.append([f"{100 * at:g}% width", *_with_errors(part.sel(level=at), "width", ".3g")])
-            rows.append([f"{100 * at:g}% coverage", *(text + " LOW" * bool(low) for text, low in cells)])
+            rows.append([f"{100 * at:g}% coverage", *(text + (" LOW" if low else "") for text, low in cells)])
     notes = [[f"LOW: more than {_SIGMAS} standard errors below what the interval claims."]] * bool(
         short.any()
     )

@@ -3,6 +3,7 @@
 import sys
 from functools import cache
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import xarray as xr
@@ -145,11 +146,8 @@ def stability() -> None:
         row(words, *(f"{each:.2f}" for each in moves))
 
     def smoothed(**factors: float) -> cl.Likelihood:
-        robust.SMOOTHING = Smoothing(**factors)
-        try:
+        with mock.patch.object(robust, "SMOOTHING", Smoothing(**factors)):
             return cl.Likelihood(sne)
-        finally:
-            robust.SMOOTHING = Smoothing()
 
     table("Change", *HEADINGS)
     outliers = 5 * np.eye(sne.sizes["sn"])

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import xarray as xr
@@ -9,6 +10,8 @@ from markdown_tables import row, signed, table
 from matplotlib import pyplot as plt
 
 import cubelike as cl
+from cubelike.statistics import robust
+from cubelike.statistics.pseudo_data import Smoothing
 
 MOCKS = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
 CATALOGS = {"Pantheon+": ("pantheon+", "z<0.1"), "DES-Dovekie": ("des-dovekie", "survey!=10")}
@@ -27,9 +30,16 @@ def analyse(name: str, nearby: str) -> xr.Dataset:
         gain_if_true=-lean.mock_gain.sel(model=MODELS[0], drop=True),
         interval=summary.interval,
         shift=summary.shift_sigma,
+        gain_with_one_scale=with_one_scale(sne),
         offset=cl.summary(cl.fit(sne, MODELS[0], **offset)).interval.sel(parameter="nearby", drop=True),
         gain_with_offset=cl.compare(sne, MODELS, **offset).chi2_gain.sel(model=MODELS[1], drop=True),
     )
+
+
+def with_one_scale(sne: xr.Dataset) -> xr.DataArray:
+    """The gain when the robust step may rescale the errors only all together."""
+    with mock.patch.object(robust, "SMOOTHING", Smoothing(errors=100)):
+        return cl.compare(sne, MODELS, probes="desi-dr2").chi2_gain.sel(model=MODELS[1], drop=True)
 
 
 def spread(bounds: np.ndarray, decimals: int) -> str:
@@ -52,7 +62,12 @@ def loss_cells(one: xr.Dataset, chi2: xr.Dataset) -> list[str]:
         (chi2.gain_if_true - one.gain_if_true).values[alike],
     )
     share = f"{np.mean(in_mocks >= loss):.0%} of {alike.sum()}"
-    return [f"{loss:.1f}", spread(np.quantile(in_mocks, [0.16, 0.5, 0.84]), 1), share]
+    return [
+        f"{loss:.1f}",
+        spread(np.quantile(in_mocks, [0.16, 0.5, 0.84]), 1),
+        share,
+        f"{chi2.chi2_gain - one.gain_with_one_scale:.1f}",
+    ]
 
 
 def offset_cells(one: xr.Dataset, chi2: xr.Dataset) -> list[str]:
@@ -62,7 +77,11 @@ def offset_cells(one: xr.Dataset, chi2: xr.Dataset) -> list[str]:
 def report(results: dict[str, xr.Dataset]) -> None:
     for headings, cells, first in (
         (["w0", "wa", "Shift", "Gain", "By Wilks", "By mocks", "ln B"], fit_cells, 0),
-        (["Loss in the data", "In the mocks", "Mocks that lose as much"], loss_cells, 1),
+        (
+            ["Loss in the data", "In the mocks", "Mocks that lose as much", "Loss with one scale"],
+            loss_cells,
+            1,
+        ),
         (["Offset in ΛCDM (mag)", "Gain", "Gain with the offset"], offset_cells, 0),
     ):
         table("Supernovae", "Statistic", *headings)

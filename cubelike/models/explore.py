@@ -12,6 +12,9 @@ from cubelike.models.points import Points, Target, effective_size, normalised
 from cubelike.models.proposal import MANY, Proposal
 from cubelike.reduce.shapes import Distribution
 
+WORTH_OF_A_MOCK = 400
+"""Effective points. They are spread evenly, so this many give an interval to 2% of its width."""
+
 _ROUND_SIZES = {1: 1024, 2: 4096, 3: 8192, 4: 8192, 5: 16384, 6: 8192, 7: 8192}
 _MAX_SCANS, _MAX_ROUNDS = 24, 24
 _MAX_RISE = 6  # of the power in a round: a ridge narrows slowly enough that its ends are not lost
@@ -80,7 +83,10 @@ def shared_points(pilots: Sequence[Target], generator: np.random.Generator) -> P
 
 
 def posterior_points(
-    target: Target, generator: np.random.Generator, shared: Points | None = None, worth: float = 400
+    target: Target,
+    generator: np.random.Generator,
+    shared: Points | None = None,
+    worth: float = WORTH_OF_A_MOCK,
 ) -> Points:
     """Weigh `shared` points if they are `worth` so many to each statistic; or else search."""
     if shared is not None:

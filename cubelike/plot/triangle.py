@@ -209,7 +209,7 @@ def _panels(fig: Figure, names: list[str], attrs: Mapping[str, Any], beside: lis
     places = fig.add_gridspec(count, count, hspace=0.03, wspace=0.03)
     for column, row in _places(names):
         ax = panels[column, row] = own_axes(fig.add_subplot(places[row, column]))
-        ax.xaxis.set_major_locator(MaxNLocator({1: 7, 2: 6}.get(count, 4), steps=[1, 2, 4, 5, 10]))
+        ax.xaxis.set_major_locator(MaxNLocator({1: 7, 2: 5}.get(count, 4), steps=[1, 2, 4, 5, 10]))
         ax.yaxis.set_major_locator(MaxNLocator(6 if count < 3 else 4, steps=[1, 2, 4, 5, 10]))
         ax.ticklabel_format(useOffset=False)
         ax.tick_params(labelbottom=row == count - 1, labelleft=column == 0)

@@ -15,10 +15,10 @@ from cubelike.catalog.sample import Sample, as_sample
 from cubelike.cube.likelihood import Likelihood
 from cubelike.models import linear
 from cubelike.models.builtin import as_model
-from cubelike.models.explore import posterior_points
-from cubelike.models.findings import agreement, thinned
+from cubelike.models.explore import WORTH_OF_A_MOCK, posterior_points
+from cubelike.models.findings import Records, agreement, thinned
 from cubelike.models.model import Model
-from cubelike.models.points import Points, Target, likelihood_for
+from cubelike.models.points import Points, Target, effective_size, likelihood_for
 from cubelike.models.proposal import resampled, spread_evenly
 from cubelike.nuisance import resolve
 from cubelike.probes.registry import resolve_probes
@@ -168,11 +168,13 @@ class _Trial:
             (self.simulation, self.universe) if self.shared else self._with_own_truth(generator.spawn(1)[0])
         )
         mock = simulation.mock(generator)
-        points = posterior_points(Target.of(self.model, mock), generator, self.shared)
-        found = points.quantiles(self.probabilities)
-        if linear_names := self.names[len(self.model.free) :]:
-            found = np.hstack([found, _linear_quantiles(mock, points, linear_names, self.probabilities)])
-        records = agreement(mock, *thinned(points))[0] if self.shifts else {}
+        target, records = Target.of(self.model, mock), Records()
+        if self.shared and not self.shifts:
+            found = self._from_shared(mock, self.shared.reweighed(target, generator))
+        else:
+            points = posterior_points(target, generator, self.shared)
+            found = self._quantiles(mock, points)
+            records = agreement(mock, *thinned(points))[0] if self.shifts else {}
         moved = [
             [record.get("shift_sigma", {}).get(name, np.nan) for name in self.names]
             for record in records.values()
@@ -183,6 +185,23 @@ class _Trial:
             found,
             np.array(moved),
         )
+
+    def _from_shared(self, mock: Likelihood, points: Points) -> Floats:
+        """Search afresh only for a statistic that the shared points miss, as χ² does under heavy tails."""
+        found = self._quantiles(mock, points.require_possible())
+        for row, label in enumerate(mock.statistics if self.model.free else ()):
+            if effective_size(points.log_weights[row]) < WORTH_OF_A_MOCK:
+                own = mock.only(label)
+                found[row] = self._quantiles(
+                    own, posterior_points(Target.of(self.model, own), points.generator)
+                )[0]
+        return found
+
+    def _quantiles(self, mock: Likelihood, points: Points) -> Floats:
+        found = points.quantiles(self.probabilities)
+        if linear_names := self.names[len(self.model.free) :]:
+            return np.hstack([found, _linear_quantiles(mock, points, linear_names, self.probabilities)])
+        return found
 
     def _with_own_truth(self, generator: np.random.Generator) -> tuple[Simulation, Universe]:
         likelihood = self.simulation.likelihood

@@ -98,6 +98,7 @@ def test_a_very_fine_axis_is_thinned():
     ],
 )
 def test_bad_input_is_refused_before_a_figure_opens(draw, message):
+    plt.close("all")  # a doctest may have left some
     with pytest.raises(ValueError, match=message):
         draw()
     assert not plt.get_fignums()

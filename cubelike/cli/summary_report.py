@@ -227,7 +227,7 @@ def _goodness(summary: "xr.Dataset") -> dict[str, dict[str, Any]]:
 def _goodness_rows(summary: "xr.Dataset") -> list[list[Any]]:
     terms = list(_goodness(summary).items())
     rows = [
-        [label, _number(term["chi2"], ".2f"), term["dof"], _number(term["p_value"], ".4g")]
+        [label, _number(term["chi2"], "z.2f"), term["dof"], _number(term["p_value"], ".4g")]
         for label, term in terms[: len(terms) - (len(terms) == 2)]
     ]
     return [["Goodness of fit", "chi2", "dof", "p-value"], *rows] if rows else []

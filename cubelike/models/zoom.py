@@ -13,8 +13,11 @@ from cubelike.models.axis import zoomed
 from cubelike.models.model import Model, holds
 from cubelike.models.points import Points, effective_size
 from cubelike.models.proposal import spread_evenly
+from cubelike.reduce.gather import gather
+from cubelike.reduce.interval import bounds_of, density_of
 from cubelike.reduce.layout import cell_edges
-from cubelike.reduce.prior import CUT, axis_factor, recorded
+from cubelike.reduce.posterior import log_evidence
+from cubelike.reduce.prior import CUT, axis_factor, factors_for, recorded
 from cubelike.reduce.shapes import Distribution
 from cubelike.reduce.summary import summary
 
@@ -155,7 +158,10 @@ def _moves(full: xr.Dataset, thinned: xr.DataArray, evidence_tolerance: float) -
     """Measure the change in each interval, then in the evidence, in units of its tolerance."""
     if not np.isfinite(thinned.values).any():
         return np.inf
-    rough, bounds = summary(thinned), full.interval.values
-    moves = abs(rough.interval.values - bounds) / (_STABLE * (bounds[..., 2:] - bounds[..., :1]))
-    shift = abs(rough.log_evidence.values - full.log_evidence.values).max()
+    factors, bounds = factors_for(thinned, None), full.interval.values
+    sums, marginals = gather(thinned, factors)
+    densities = (density_of(thinned, marginals, name)[0] for name in full.parameter.values.tolist())
+    rough = np.stack([bounds_of(each, full.level.item()) for each in densities], -2)
+    moves = abs(rough - bounds) / (_STABLE * (bounds[..., 2:] - bounds[..., :1]))
+    shift = abs(log_evidence(sums, thinned.ndim - 1, factors) - full.log_evidence.values).max()
     return np.append(moves.max((0, 2)), np.nan_to_num(shift / evidence_tolerance, nan=np.inf))

@@ -100,6 +100,17 @@ def interval_of(
     return _labelled(density, results, level, method)
 
 
+def bounds_of(density: xr.DataArray, level: float) -> Floats:
+    """Just the median and equal-tailed bounds of a density over its last axis, with no status."""
+    axis = density[density.dims[-1]]
+    nodes, support = axis.values, axis.attrs.get("support")
+    found = [
+        _bounds(nodes, row, support, level, "equal_tailed")[0][:3]
+        for row in density.values.reshape(-1, len(nodes))
+    ]
+    return np.reshape(found, (*density.shape[:-1], 3))
+
+
 def interval_of_draws(draws: Draws, density: xr.DataArray, level: float, method: str) -> xr.DataArray:
     """Find the interval of the parameter whose `density` the draws gave."""
     name, results = str(density.dims[-1]), []

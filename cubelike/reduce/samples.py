@@ -146,8 +146,12 @@ class _Box:
         def outside(which: np.ndarray) -> np.ndarray:
             return which[~allowed[tuple(corners(which).swapaxes(0, 1))].all(0)]
 
+        interior = allowed  # the nodes whose neighbours are all allowed
+        for axis, size in enumerate(allowed.shape):
+            below, above = (interior.take(np.arange(size) + step, axis, mode="clip") for step in (-1, 1))
+            interior = interior & below & above
         beside = np.zeros(offsets.shape[1], bool)
-        beside[stray := outside(np.arange(offsets.shape[1]))] = True
+        beside[stray := outside(np.flatnonzero(~interior[tuple(cells)]))] = True
         for axes in sorted(itertools.product((1, -1), repeat=len(cells)), key=sum, reverse=True)[1:]:
             offsets[:, stray] *= np.array(axes)[:, None]
             points = (

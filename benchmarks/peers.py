@@ -110,6 +110,7 @@ def main() -> None:
     print("\ncubelike                     µs a cell   times the fastest peer")
     for label, options, peer in [
         ("chi2, full covariance", {"statistics": "chi2"}, fastest[0]),
+        ("rank, full covariance", {"statistics": "rank"}, fastest[0]),
         ("median, fixed h0", {"statistics": "median", "h0": H0}, fastest[1]),
         ("binned_median, free offset", {"statistics": "binned_median"}, fastest[1]),
     ]:

@@ -16,7 +16,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from cobaya import run
-from cobaya.likelihoods.bao.desi_dr2 import desi_bao_all
+from cobaya.likelihoods.bao.desi_dr2.desi_bao_all import desi_bao_all
 from cobaya.likelihoods.sn.pantheonplus import PantheonPlus
 from peers import MU, Z_HEL, chi2, cosmologix_distance
 from timing import MAIN, best_time

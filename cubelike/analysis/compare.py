@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from scipy.special import ndtri
-from threadpoolctl import threadpool_limits
 
 from cubelike.arrays import Floats
+from cubelike.blas import one_blas_thread
 from cubelike.cube.likelihood import Likelihood
 from cubelike.models.builtin import as_model
 from cubelike.models.explore import explore
@@ -109,7 +109,7 @@ def compare(
     if regions is not None and not (isinstance(regions, Mapping) and all(map(callable, regions.values()))):
         raise ValueError("regions must map names to functions, as in {'open': lambda p: p.omega_k > 0}")
     likelihood = likelihood_for(catalog, chosen[0], likelihood_options)
-    with threadpool_limits(1):  # dask supplies the threads
+    with one_blas_thread():  # dask supplies the threads
         weighed, best, heights = zip(
             *(_weigh(model, likelihood, regions or {}) for model in chosen), strict=True
         )
@@ -253,7 +253,7 @@ def _by_prior(models: list[Model], likelihood: Likelihood, stated: Floats) -> xr
         if other.shapes != models[row].shapes:
             generator = np.random.default_rng(0)
             prior = prior_integral(other, [], generator)
-            with threadpool_limits(1):
+            with one_blas_thread():
                 integral = integrate(*explore(Target.of(other, likelihood), generator), [])
             values[:, row, column] = integral.log_value - prior.log_value
     return xr.DataArray(values, {"positive_prior": _PRIOR_KINDS}, ("statistic", "model", "positive_prior"))

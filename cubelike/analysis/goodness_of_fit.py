@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from threadpoolctl import threadpool_limits
 
+from cubelike.blas import one_blas_thread
 from cubelike.models.builtin import as_model
 from cubelike.models.explore import explore
 from cubelike.models.goodness import goodness
@@ -51,7 +51,7 @@ def goodness_of_fit(
     likelihood = likelihood_for(
         catalog, model, likelihood_options | {"statistics": likelihood_options.get("statistics") or "chi2"}
     )
-    with threadpool_limits(1):
+    with one_blas_thread():
         points = explore(Target.of(model, likelihood), np.random.default_rng(0))[0].require_possible()
         best = maximise(points, Target.of(model, likelihood, profile=True))[0]
     plain = likelihood.only("chi2")

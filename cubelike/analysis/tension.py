@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from scipy.special import chdtrc
-from threadpoolctl import threadpool_limits
 
 from cubelike.arrays import Floats
+from cubelike.blas import one_blas_thread
 from cubelike.cube.likelihood import Likelihood
 from cubelike.models.builtin import as_model
 from cubelike.models.explore import posterior_points
@@ -77,7 +77,7 @@ def tension(first: Any, second: Any, model: Any = "flat-lcdm", **likelihood_opti
             or bool(apart[1].design and apart[1].design.columns.anchored)
         )
         together = [made((one, other)[tied], (*its_probes, *other_probes)), made((other, one)[tied], ())]
-    with threadpool_limits(1):
+    with one_blas_thread():
         (joint, n_joint), *separate = (
             _best(model, each, labels) for each in (together, apart[:1], apart[1:])
         )

@@ -3,6 +3,7 @@
 import copy
 import uuid
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from cubelike.arrays import Floats
+from cubelike.blas import one_blas_thread
 from cubelike.catalog.sample import Sample, as_sample
 from cubelike.cube import provenance
 from cubelike.cube.axes import variables_of
@@ -49,6 +51,7 @@ from cubelike.version import __version__
 
 _FARTHEST_SHARED = 4.0  # the redshift up to which BAO read their distances from the supernovae's curves
 _DETAILED_BATCH = 2**13
+_MANY_ROWS = 2500  # of a covariance, from which BLAS's threads are worth waking
 
 
 def likelihood(
@@ -373,9 +376,13 @@ class Likelihood:
     def _make_statistics(self) -> tuple:
         if self.design is None or self.mu is None:
             return ()
-        if self._kinds is not None:
-            return tuple(make(kind, self.design, self.mu) for kind in self._kinds.values())
-        made, self.left_out = make_defaults(self.design, self.mu)
+        is_small = self.design.sample.covariance is not None and len(self.mu) < _MANY_ROWS
+        if is_small:
+            import scipy.linalg  # noqa: F401 (its BLAS can be limited only once it is loaded)
+        with one_blas_thread() if is_small else nullcontext():
+            if self._kinds is not None:
+                return tuple(make(kind, self.design, self.mu) for kind in self._kinds.values())
+            made, self.left_out = make_defaults(self.design, self.mu)
         self._kinds = {label: type(statistic) for label, statistic in made.items()}
         return tuple(made.values())
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from threadpoolctl import threadpool_limits
 
 from cubelike.arrays import Floats
+from cubelike.blas import one_blas_thread
 from cubelike.cube.axes import parameters_of
 from cubelike.cube.likelihood import Likelihood
 from cubelike.models import linear
@@ -59,7 +59,7 @@ def on_given_grid(
             name: own[at]
             for name, own, at in zip(axes, nodes, np.unravel_index(chosen, cube.shape[1:] or 1), strict=False)
         }
-        with threadpool_limits(1):
+        with one_blas_thread():
             records, loadings = agreement(
                 likelihood, values | likelihood.expansion.completed(values), weights
             )

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from threadpoolctl import threadpool_limits
 
+from cubelike.blas import one_blas_thread
 from cubelike.cube.chunks import Chunks
 from cubelike.models import linear, zoom
 from cubelike.models.builtin import as_model
@@ -86,7 +86,7 @@ class Search:
         self.model: Model = as_model(model)
         self.chunks: Chunks = options.get("chunks", "auto")
         self.likelihood, generator = likelihood_for(catalog, self.model, options), np.random.default_rng(0)
-        with threadpool_limits(1):  # the matrices are small
+        with one_blas_thread():  # the matrices are small
             self.cut_share = float(np.exp(prior_integral(self.model, [], generator).log_value[0]))
             self.points, self.proposal = explore(Target.of(self.model, self.likelihood), generator)
         self.points.require_possible()
@@ -101,7 +101,7 @@ class Search:
                 f"model {self.model.name!r} has {len(self.model.free)} free parameters, and a grid serves at "
                 f"most {zoom.MAX_AXES}; use cubelike.fit, which then gives draws"
             )
-        with threadpool_limits(1):
+        with one_blas_thread():
             if method != "draws" and fits_a_grid:
                 cube, unsettled = zoom.zoomed_cube(
                     self.likelihood, self.points, self.cut_share, self.chunks, give_up=method == "auto"

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from cubelike.arrays import Floats
+from cubelike.blas import one_blas_thread
 from cubelike.catalog.sample import check_layout
 from cubelike.cube.likelihood import Likelihood
 from cubelike.models.builtin import as_model
@@ -97,7 +97,7 @@ def check(
         options={"statistics": likelihood.statistics}
         | {key: value for key, value in likelihood_options.items() if value is not None},
     )
-    with threadpool_limits(1):  # dask supplies the threads
+    with one_blas_thread():  # dask supplies the threads
         points = seeded_points(likelihood, fitter.model)
         whole = fitter.bounds(points)
         fits = [maximise(points)[0], maximise(seeded_points(likelihood, rival))[0]]

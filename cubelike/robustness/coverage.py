@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from scipy.special import ndtri
-from threadpoolctl import threadpool_limits
 
 from cubelike.arrays import Floats
+from cubelike.blas import one_blas_thread
 from cubelike.catalog.sample import Sample, as_sample
 from cubelike.cube.likelihood import Likelihood
 from cubelike.models import linear
@@ -133,7 +133,7 @@ def coverage(
     trial = _Trial(simulation, model, stated if drawn else universe, names, probabilities, shifts, None)
     if not drawn:
         _require_within_prior(model, universe)
-        with threadpool_limits(1):
+        with one_blas_thread():
             trial = replace(trial, shared=simulation.shared_points([model], seed)[0])
     truths, found, moved = over_mocks(trial, mocks, seed)
     variables = _tallied(truths, found, model)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from cubelike.arrays import Floats
+from cubelike.blas import one_blas_thread
 from cubelike.cube.likelihood import Likelihood
 from cubelike.models.explore import posterior_points
 from cubelike.models.integrate import prior_integral
@@ -37,7 +37,7 @@ def null_gains(
         ]
         noise = Noise.of(design.sample)
     simulation, generator = Simulation(likelihood, mu, noise, predictions), np.random.default_rng(0)
-    with threadpool_limits(1):
+    with one_blas_thread():
         shared = simulation.shared_points(models, seed)
         cuts = np.array([prior_integral(model, [], generator).log_value[0] for model in models])
     return over_mocks(partial(_gains, simulation, shared, cuts), mocks, seed)

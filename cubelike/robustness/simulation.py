@@ -8,9 +8,9 @@ from typing import Any
 
 import dask
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from cubelike.arrays import Floats
+from cubelike.blas import one_blas_thread
 from cubelike.cube.likelihood import Likelihood
 from cubelike.models.explore import shared_points
 from cubelike.models.model import Model
@@ -70,7 +70,7 @@ def over_mocks(
         dask.delayed(_batch)(shared, seed, first, min(first + _BATCH, mocks))
         for first in range(0, mocks, _BATCH)
     ]
-    with threadpool_limits(1), warnings.catch_warnings():  # dask supplies the threads
+    with one_blas_thread(), warnings.catch_warnings():  # dask supplies the threads
         warnings.filterwarnings("ignore", "Sending large graph")  # the covariance, which travels once
         return [np.concatenate(each) for each in zip(*dask.compute(*tasks), strict=True)]
 

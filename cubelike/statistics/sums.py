@@ -12,6 +12,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
 from cubelike.arrays import Floats, Integers
+from cubelike.blas import one_blas_thread
 from cubelike.kernels import quadratic
 from cubelike.kernels.chebyshev import ORDER
 from cubelike.kernels.distances import Curves, Redshifts
@@ -87,6 +88,7 @@ class Basis:
         self.products = self.white.T @ self.white
 
     @cached_property
+    @one_blas_thread()  # a task calls this
     def panels(self) -> _Panels:
         from scipy.linalg.blas import dsyrk
 

@@ -240,8 +240,8 @@ def _reduce_piece(values: Floats, start: tuple[int, ...], plan: Plan) -> Sums:
     if not plan.views:
         return Sums(peak, peak, {}, plateaus)
     impossible: Any = 0.0
-    if plan.find_best and values.min() == -np.inf:
-        none = np.isneginf(values).all(tuple(range(values.ndim - len(axes))), keepdims=True)
+    # An impossible universe is so under every statistic, so the first one tells.
+    if plan.find_best and (none := values[(slice(1),) * (values.ndim - len(axes))] == -np.inf).any():
         impossible = total_weight([*plan.factors, none], plan.widths)
     if plan.factors:  # the prior joins in log space: it may be zero, or tiny, just where the likelihood peaks
         with np.errstate(divide="ignore"):

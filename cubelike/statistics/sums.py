@@ -5,6 +5,7 @@ holds ``gram`` = TᵀWT, ``linear`` = TᵀWy, ``constant`` = yᵀWy, ``columns``
 = XᵀWX. The tables for rough cells are made only when such a cell is met, or before they travel to a worker.
 """
 
+import copy
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from cubelike.kernels.distances import Curves, Redshifts
 from cubelike.kernels.lanes import WIDTH, aligned
 from cubelike.kernels.panels import SERIES_DEPTH
 from cubelike.kernels.quadratic import LINEAR, MOMENTS, ZEROTH
-from cubelike.statistics.errors import Errors
+from cubelike.statistics.errors import Errors, SplitErrors
 
 # With a covariance, rough cells are quick if their pieces are panels this deep or lie among this many
 # farthest supernovae. The very few others are whitened one by one.
@@ -120,6 +121,11 @@ class CorrelatedSums:
         self.columns = np.c_[basis.products[ORDER:, :ORDER], with_observed[ORDER:]]
 
     def __getstate__(self) -> dict[str, Any]:
+        # Split errors are smaller than the tables that they give, so a worker makes those itself.
+        if self.basis and isinstance(self.basis.errors, SplitErrors):
+            basis = copy.copy(self.basis)
+            vars(basis).pop("panels", None)
+            return {key: value for key, value in vars(self).items() if key != "_tables"} | {"basis": basis}
         return vars(self) | {"_tables": self._tables, "_errors": self._errors, "basis": None}
 
     def rough(self, curves: Curves) -> Floats:

@@ -39,6 +39,11 @@ def test_it_travels_and_never_raises_for_a_value():
     assert pickle.loads(pickle.dumps(log_prob))([-0.9]) == pytest.approx(standard([-0.9, 0]))
     assert pickle.loads(pickle.dumps(standard))([-0.9, 1]) == standard([-0.9, 1])
     assert isinstance(standard([-1, 0]), float)
+    for name in "chi2", "rank":  # from worker to worker too, and in a cell that needs several series
+        sent = curved = cl.Likelihood(SNE, statistics=name).log_prob(["omega_m", "omega_lambda"])
+        for _ in range(2):
+            sent = pickle.loads(pickle.dumps(sent))
+        assert sent([0.3, 1.7]) == curved([0.3, 1.7]) > -np.inf
     assert [standard(point) for point in ([-1, -1], [np.nan, 0], [1e9, 0])] == [-np.inf] * 3
     with pytest.raises(ValueError, match="one statistic"):
         cl.Likelihood(SNE).log_prob(["omega_m"])

@@ -11,7 +11,7 @@ from cubelike.robustness.truth import Universe
 
 BLINDED = "yes: the magnitudes are shifted by a hidden change of cosmology"
 _BASE = {"omega_m": 0.3, "w": -1.0, "wa": 0.0, "h0": 70.0}
-_REACH = np.array([0.1, 0.25, 0.7, 6.0])  # several times the error of today's best data
+_REACH = np.array([0.1, 0.25, 0.7, 6.0, 0.2])  # in those, then in M: several times today's best errors
 _KEPT = (
     "name",
     "z",
@@ -32,9 +32,9 @@ def blind(catalog: xr.Dataset, key: str | int) -> xr.Dataset:
     """Shift a catalogue by the distances of a hidden change of cosmology, after Muir et al. (2020).
 
     The key fixes the change: up to 0.1 in Ωm, 0.25 in w, 0.7 in wa and 6 km/s/Mpc in H0. It is stored
-    nowhere. Calibrators stay as they are, so H0 is hidden too. Residuals and the goodness of fit hardly
-    change, provided that the model can follow the change. Probes are not blinded. To unblind, load the
-    catalogue again.
+    nowhere. With calibrators, every row also moves by up to 0.2 mag, since their own magnitude would give
+    H0 away. Residuals and the goodness of fit hardly change, provided that the model can follow the change.
+    Probes are not blinded. To unblind, load the catalogue again.
 
     Examples
     --------
@@ -46,10 +46,12 @@ def blind(catalog: xr.Dataset, key: str | int) -> xr.Dataset:
         raise ValueError("the key must be some text, or a whole number")
     if "blinded" in (sample := as_sample(catalog)).attrs:
         raise ValueError("the catalogue is blinded already; load it again to use another key")
-    digest = hashlib.sha256(b"cubelike blinding: " + str(key).encode("utf-8", "surrogateescape")).digest()
-    changes = _REACH * (np.frombuffer(digest, "<u8") / 2**63 - 1)
+    digest = hashlib.shake_256(b"cubelike blinding: " + str(key).encode("utf-8", "surrogateescape"))
+    *changes, fainter = _REACH * (np.frombuffer(digest.digest(8 * len(_REACH)), "<u8") / 2**63 - 1)
     hidden = {name: value + change for (name, value), change in zip(_BASE.items(), changes, strict=True)}
     shift = Universe.of(hidden).moduli(sample) - Universe.of(_BASE).moduli(sample)
+    if sample.host_mu is not None:
+        shift += fainter
     copies = [
         name
         for name, each in catalog.data_vars.items()

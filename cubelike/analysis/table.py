@@ -136,7 +136,7 @@ def table(
             ]
             attrs |= {name: result[name].attrs for name in result.parameter.values.tolist()}
         if "blinded" in result.attrs:
-            notes[f"Blinded: {label}."] = None
+            notes[f"Blinded: {label}." if label else "Blinded."] = None
     present = dict.fromkeys(name for row in rows for name in row.cells)
     if missing := [name for name in parameters or () if name not in present]:
         raise ValueError(f"no result has the parameter {missing[0]!r}; they have {', '.join(attrs)}")

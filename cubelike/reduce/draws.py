@@ -10,7 +10,8 @@ import xarray as xr
 from cubelike.arrays import Floats
 from cubelike.cube.axes import parameter_attrs
 from cubelike.reduce import layout
-from cubelike.reduce.cuts import abrupt_ends, shifts_of_draws
+from cubelike.reduce.cuts import shifts_of_draws
+from cubelike.reduce.edited_draws import support_of, without_borrowed_attrs
 
 NEAR_CUT = "near_cut"
 """A coordinate that is 1/(the layer's thickness in σ) for draws in a thin layer along a cut, and else 0."""
@@ -27,7 +28,8 @@ class Draws:
     """Draws as bare arrays, over (the other dimensions, parameter, draw)."""
 
     def __init__(self, source: xr.Dataset) -> None:
-        self.source, along = source, [dim for dim in ("chain", "draw") if dim in source.dims]
+        self.source = source = without_borrowed_attrs(source)
+        along = [dim for dim in ("chain", "draw") if dim in source.dims]
         numeric = [
             name
             for name, each in source.data_vars.items()
@@ -43,12 +45,8 @@ class Draws:
             raise ValueError(f"there must be at least {FEWEST_DRAWS} draws of at least one parameter")
         self.values = np.stack([self._flat(name) for name in self.names], -2)
         self.supports = np.array(
-            [source[name].attrs.get("support", (-np.inf, np.inf)) for name in self.names], float
+            [support_of(self.values[..., row, :], source[name].attrs) for row, name in enumerate(self.names)]
         )
-        if not any("support" in source[name].attrs for name in self.names):  # as from another sampler
-            self.supports = np.array(
-                [abrupt_ends(self.values[..., row, :]) for row in range(len(self.names))]
-            )
         self.coords = {
             name: coord
             for name, coord in source.coords.variables.items()

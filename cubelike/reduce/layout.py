@@ -16,6 +16,7 @@ from cubelike.cube.axes import (
     parameters_of,
     scanned,
 )
+from cubelike.parameters import DENSITIES
 
 LOG_LIKELIHOOD, DENSITY, P_VALUE = "log_likelihood", "density", "p_value"
 """What an array can hold, as its attribute ``quantity`` says."""
@@ -145,9 +146,19 @@ def varying(array: xr.DataArray) -> tuple[str, ...]:
         *(
             name
             for name in parameters_of(array)
-            if name not in (*axes, *array.dims) and coords[name].size > 1
+            if name not in array.dims and coords[name].size > 1 and _is_remainder(array, name)
         ),
     )
+
+
+def _is_remainder(array: xr.DataArray, name: str) -> bool:
+    """Say whether a coordinate is a constant less its axes, as Ωk is, and not one that a user has added."""
+    coords = array.coords.variables
+    if coords[name].chunks or not all(dim in coords for dim in coords[name].dims):
+        return name in DENSITIES
+    some = [np.linspace(0, size - 1, 4).astype(int) for size in coords[name].shape]
+    axes = np.ix_(*(coords[dim].values[at] for dim, at in zip(coords[name].dims, some, strict=True)))
+    return len(axes) <= 2 and np.ptp(coords[name].values[np.ix_(*some)] + sum(axes)) < 1e-5
 
 
 def require_varying(array: xr.DataArray, names: Iterable[str]) -> None:
@@ -159,12 +170,14 @@ def require_among(source: xr.DataArray | xr.Dataset, names: Iterable[str], known
     names = list(names)
     for name in names:
         if name not in known:
-            if name in parameters_of(source) and name in source.coords:
+            if name in source.coords and name not in source.dims and source[name].size > 1:
+                problem = "is not an axis; cubelike.derive gives any function of the parameters"
+            elif name in parameters_of(source) and name in source.coords:
                 problem = f"is fixed at {source[name].item():g}"
             elif name in WOULD_DETERMINE:
                 problem = (
                     f"is not determined here. It needs {WOULD_DETERMINE[name]}; and it is reported by "
-                    "cubelike.fit, or if it is an axis of the grid"
+                    "the whole result of cubelike.fit, or if it is an axis of the grid"
                 )
             else:
                 problem = "is not a parameter here"
@@ -216,5 +229,7 @@ def provenance(source: xr.DataArray | xr.Dataset, long_name: str | None = None, 
 def _require_array(array: object, kind: str, maker: str) -> None:
     if not isinstance(array, xr.DataArray):
         raise ValueError(f"expected a {kind}, as {maker} returns, but got a {type(array).__name__}")
+    if "draw" in array.dims and not scanned(array):
+        raise ValueError(f"expected a {kind}, but got one variable of some draws; pass their Dataset")
     if quantity_of(array) == P_VALUE:
         raise ValueError(f"these are p-values, not a {kind}; use cubelike.confidence_region")

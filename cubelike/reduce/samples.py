@@ -14,6 +14,7 @@ from cubelike.cube.axes import parameter_attrs
 from cubelike.reduce import conditional, layout
 from cubelike.reduce.derived import parents
 from cubelike.reduce.draws import NEAR_CUT, is_draws
+from cubelike.reduce.edited_draws import require_equal_weights
 from cubelike.reduce.prior import CUT
 from cubelike.reduce.stream import as_weight, require_reducible
 from cubelike.scheduling import locally_if_unreachable
@@ -66,9 +67,10 @@ def to_samples(post: xr.DataArray | xr.Dataset, n: int, *, seed: int | None = No
         raise ValueError("no parameter varies in this posterior, so there is nothing to draw")
     density = density.compute() if density.size <= _WHOLE_UP_TO or linear else density
     dims, shape = density.dims[: density.ndim - len(axes)], density.shape[: density.ndim - len(axes)]
-    parts = [_draw(density[index], n, generator) for index in np.ndindex(shape)]
+    bounds = {name: _bounds(density, name) for name in axes}
+    parts = [_draw(density[index], bounds, n, generator) for index in np.ndindex(shape)]
     values = {name: np.reshape([part[name] for part in parts], (*shape, 1, n)) for name in parts[0]}
-    attrs = {name: parameter_attrs(density, name) | {"support": _bounds(density[name])} for name in axes}
+    attrs = {name: parameter_attrs(density, name) | {"support": bounds[name]} for name in axes}
     for name in layout.varying(density)[len(axes) :]:
         corner = dict.fromkeys(parents(density, name), 0)
         total = float(density[name][corner]) + sum(float(density[axis][0]) for axis in corner)
@@ -88,8 +90,14 @@ def to_samples(post: xr.DataArray | xr.Dataset, n: int, *, seed: int | None = No
     )
 
 
-def _bounds(axis: xr.DataArray) -> Floats:
-    return np.clip(axis.attrs.get("support", (-np.inf, np.inf)), axis.values[0], axis.values[-1])
+def _bounds(density: xr.DataArray, axis: str) -> Floats:
+    """The prior's bounds, unless probability beyond them shows that the axis has been rescaled since."""
+    nodes = density[axis].values
+    low, high = np.clip(density[axis].attrs.get("support", (-np.inf, np.inf)), nodes[0], nodes[-1])
+    edges = layout.cell_edges(nodes)
+    beyond = (edges[1:] < low) | (edges[:-1] > high)
+    is_stale = beyond.any() and (density.variable[{axis: beyond}] > 0).any()
+    return nodes[[0, -1]] if is_stale else np.array([low, high])
 
 
 @dataclass(frozen=True)
@@ -180,9 +188,11 @@ class _Box:
         return self.points(*self.draw(density, None, n, generator)[:2])
 
 
-def _draw(density: xr.DataArray, n: int, generator: np.random.Generator) -> dict[str, Floats]:
+def _draw(
+    density: xr.DataArray, bounds: dict[str, Floats], n: int, generator: np.random.Generator
+) -> dict[str, Floats]:
     axes, nodes = list(map(str, density.dims)), [density[dim].values for dim in density.dims]
-    box = _Box(nodes, list(map(layout.cell_edges, nodes)), [_bounds(density[dim]) for dim in density.dims])
+    box = _Box(nodes, list(map(layout.cell_edges, nodes)), [bounds[name] for name in axes])
     if density.chunks is not None:
         return dict(zip(axes, _by_chunks(density, box, n, generator), strict=True)) | {NEAR_CUT: np.zeros(n)}
     inside = None
@@ -229,11 +239,16 @@ def _shares(masses: Floats) -> Floats:
 
 def as_draws(post: xr.DataArray | xr.Dataset, n: int = USUAL_DRAWS, seed: int = 0) -> xr.Dataset:
     """Return draws as they are, or the same draws of a posterior every time."""
-    return post if isinstance(post, xr.Dataset) and is_draws(post) else to_samples(post, n, seed=seed)
+    if isinstance(post, xr.Dataset) and is_draws(post):
+        require_equal_weights(post)
+        return post
+    return to_samples(post, n, seed=seed)
 
 
 def needs_draws(post: xr.DataArray | xr.Dataset, names: tuple[str, ...]) -> bool:
     """Say whether these parameters of a posterior can only be had from draws."""
+    if strays := [name for name in names if not isinstance(name, str)]:
+        raise ValueError(f"{strays[0]!r} is not a parameter's name; give each name as an argument of its own")
     return is_draws(post) or (
         isinstance(post, xr.DataArray) and not set(names).isdisjoint(conditional.names_in(post))
     )

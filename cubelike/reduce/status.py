@@ -26,7 +26,7 @@ MEANINGS = {
     "upper_limit": "the grid or prior cuts the posterior below, so only the upper end says anything",
     "lower_limit": "the grid or prior cuts the posterior above, so only the lower end says anything",
     "prior_dependent": "a bound or cut of the prior on another parameter moves this interval",
-    "undetermined": "this statistic does not measure the parameter",
+    "undetermined": "this statistic does not measure it, or some draws have no value of it",
 }
 """Each status but ``ok``, gravest first."""
 

@@ -68,12 +68,12 @@ def summary(
             raise ValueError(
                 "draws have their prior already; to change it, fit again with another cubelike.Model"
             )
-        draws = Draws(cube)
+        draws = Draws(as_draws(cube))
         found = _table(
             *_of_draws(draws, draws.names, level, planes), draws.dims, draws.shape, draws.coords, level
         )
         return _with_fit(
-            found.assign_attrs(layout.provenance(cube, scanned=" ".join(_sampled(cube)))), whole=True
+            found.assign_attrs(layout.provenance(cube, scanned=" ".join(_sampled(draws.source)))), whole=True
         )
     return _of_grid(cube, prior, level, planes)  # type: ignore[arg-type]
 

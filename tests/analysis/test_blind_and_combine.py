@@ -22,7 +22,10 @@ def test_blinding_hides_h0_and_every_copy_of_the_magnitudes(data_folder):
     sne = cl.load_catalog("pantheon+sh0es")
     blinded = cl.blind(sne, "one")
     assert "MU_SH0ES" in sne and "MU_SH0ES" not in blinded
-    assert abs(cl.interval(cl.fit(blinded, statistics="chi2"), "h0")[0, 1] - 73.54) > 0.5
+    posts = [cl.fit(cl.blind(sne, key), statistics="chi2") for key in ("one", "two", "three", "four")]
+    for name, true, error in ("h0", 73.54, 1.02), ("absolute_magnitude", -19.244, 0.03):
+        shifts = np.array([cl.interval(post, name)[0, 1] - true for post in posts])
+        assert np.sqrt(np.mean(shifts**2)) > 2 * error
 
 
 def test_products_say_that_they_are_blinded_and_never_hold_the_key(tmp_path):
@@ -31,7 +34,7 @@ def test_products_say_that_they_are_blinded_and_never_hold_the_key(tmp_path):
         cl.save(product, tmp_path / "product.nc")
         assert "blinded" in cl.open_cube(tmp_path / "product.nc").attrs
         assert b"secret" not in (tmp_path / "product.nc").read_bytes()
-    assert "Blinded: mine." in cl.table({"mine": post})
+    assert "Blinded: mine." in cl.table({"mine": post}) and cl.table(post).endswith("Blinded.")
     with pytest.raises(ValueError, match="blinded already"):
         cl.blind(cl.blind(OTHER, 1), 2)
 

@@ -120,3 +120,59 @@ def test_a_bound_on_another_parameter_is_flagged_only_if_it_moves_this_one(corre
 def test_des_alone_does_not_measure_omega_m_in_w0wa(data_folder):
     post = cl.fit(cl.load_catalog("des-dovekie"), "flat-w0wa", statistics="chi2")
     assert cl.interval(post, "omega_m").status == "prior_dependent"
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return cl.fit(SNE, "flat-wcdm", statistics="chi2", probes=["desi-cmb"])
+
+
+@pytest.mark.parametrize(
+    ("name", "function"),
+    [
+        ("h", lambda p: p.h0 / 100),
+        ("root", lambda p: p.omega_m**0.5),
+        ("ratio", lambda p: p.h_rd / p.r_d),
+        ("twice", lambda p: 2 * p.omega_lambda),
+        ("w", lambda p: p.w + 3),
+    ],
+)
+def test_arithmetic_on_draws_borrows_neither_labels_nor_bounds(fitted, name, function):
+    draws = cl.to_samples(fitted, 20_000, seed=0)
+    edited = draws.assign({name: function(draws)})
+    found = cl.interval(edited, name)
+    expected = np.quantile(edited[name], [0.1585, 0.5, 0.8415])
+    np.testing.assert_allclose(found[0], expected, atol=0.002 * np.ptp(expected))
+    assert found.status == "ok" and found.units == "1"
+    assert found.long_name == ("equation of state w" if name == "w" else name)
+    assert name in cl.summary(edited, planes=False).scanned.split()
+    assert cl.interval(edited, "h0").units == "km/s/Mpc" and edited.h0.attrs == draws.h0.attrs
+
+
+def test_weighted_draws_are_refused(fitted):
+    draws = cl.to_samples(fitted, 100, seed=0)
+    weighted = draws.assign(weight=(draws.w.dims, draws.w.values**2))
+    for reduction in cl.summary, cl.derive, cl.bands, lambda each: cl.interval(each, "w"):
+        with pytest.raises(ValueError, match="equal weights"):
+            reduction(weighted)
+
+
+@pytest.mark.parametrize("function", [lambda p: p.omega_m**2, lambda p: p.omega_m + p.w, lambda p: -2 * p.w])
+def test_a_users_coordinate_is_not_taken_for_a_derived_density(fitted, function):
+    edited = fitted.assign_coords(mine=function(fitted))
+    assert cl.table(edited) == cl.table(fitted)
+    with pytest.raises(ValueError, match=r"cubelike\.derive gives any function"):
+        cl.interval(edited, "mine")
+
+
+def test_a_rescaled_axis_leaves_the_other_parameters_alone(fitted):
+    edited = fitted.assign_coords(w=fitted.w * 10)
+    np.testing.assert_allclose(cl.interval(edited, "h0"), cl.interval(fitted, "h0"))
+    np.testing.assert_allclose(cl.to_samples(edited, 99, seed=0).w, 10 * cl.to_samples(fitted, 99, seed=0).w)
+
+
+def test_a_list_of_names_or_one_variable_of_draws_is_refused(fitted):
+    with pytest.raises(ValueError, match="an argument of its own"):
+        cl.marginal(fitted, ["omega_m", "w"])
+    with pytest.raises(ValueError, match="pass their Dataset"):
+        cl.interval(cl.to_samples(fitted, 100).w, "w")

@@ -15,6 +15,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from cubelike.catalog.alignment import by_label
 from cubelike.parameters import WELL_KNOWN, check_name
 from cubelike.statistics.linear import Nuisance
 
@@ -153,8 +154,8 @@ def _complete(catalog: xr.Dataset, *names: str) -> xr.DataArray:
 
 
 def _aligned(catalog: xr.Dataset, name: str, column: Any) -> np.ndarray:
-    if isinstance(column, xr.DataArray) and "sn" in column.indexes and "sn" in catalog.indexes:
-        column = column.reindex(sn=catalog.indexes["sn"])
+    if (labelled := by_label(catalog, column)) is not None:
+        column = labelled.reindex(sn=catalog.indexes["sn"])
     values = np.ma.asarray(column)
     if values.dtype.kind not in "fiubO" or values.shape != (catalog.sizes["sn"],):
         raise ValueError(

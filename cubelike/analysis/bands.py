@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from cubelike.analysis.derive import by_result
 from cubelike.arrays import Floats
 from cubelike.expansion.kinematics import Universes
+from cubelike.expansion.named import expansion_of
 from cubelike.parameters import DERIVED, Parameter, by_name
 from cubelike.reduce import layout
 from cubelike.reduce.curve import equal_tails
@@ -59,7 +60,7 @@ def bands(
         H0 unless the data determine that; ``q``; ``om``; and ``residual``, the distance modulus less the
         reference's at the same H0. By default, all that the expansion has.
     z
-        By default 60 redshifts from 0 to 2.5.
+        By default 60 redshifts from 0 to 2.5, and one on each side of the expansion's `breaks`.
     levels
         The probability inside each interval. It holds at each redshift alone, not for a whole curve.
     reference
@@ -79,13 +80,17 @@ def bands(
     >>> bands(post, "q", z=[0, 1], levels=0.683).q.squeeze().sel(bound="median").values.round(2).tolist()
     [-0.51, 0.19]
     """
-    at = np.atleast_1d(np.asarray(np.linspace(0, 2.5**0.75, 60) ** (4 / 3) if z is None else z, float))
+    draws = as_draws(post, _DRAWS, seed)
+    at = (
+        _usual_redshifts(expansion_of(draws.attrs, expansion).breaks)
+        if z is None
+        else np.array(z, float, ndmin=1)
+    )
     if at.ndim != 1 or not 0 < len(at) <= _MOST_REDSHIFTS or not ((at >= 0) & (at <= 1e4)).all():
         raise ValueError(f"z must be from 1 to {_MOST_REDSHIFTS:,} redshifts, each from 0 to 10,000")
     names = [quantities] if isinstance(quantities, str) else list(quantities or BANDS)
     if unknown := [name for name in names if name not in BANDS]:
         raise ValueError(f"there is no band {unknown[0]!r}; choose among {', '.join(BANDS)}")
-    draws = as_draws(post, _DRAWS, seed)
     wanted = as_levels(levels)
     base = Universe.of(reference or {"omega_m": 0.3})
     if quantities is None and "omega_m" not in draws.variables:
@@ -120,6 +125,11 @@ def bands(
         {"long_name": "5 log10(H0 D_M/(c z)) of the reference", "units": "mag"},
     )
     return xr.Dataset(variables, coords, layout.provenance(draws, reference=str(base).partition(", h0 =")[0]))
+
+
+def _usual_redshifts(breaks: Sequence[float] | Floats) -> Floats:
+    beside = np.outer(breaks, [1 - 1e-3, 1 + 1e-3]).ravel()  # so that a step is drawn upright
+    return np.union1d(np.linspace(0, 2.5**0.75, 60) ** (4 / 3), beside[beside < 2.5])
 
 
 def _curves(name: str, universes: Universes, z: Floats, h0: Any, reference: Universe) -> Floats:

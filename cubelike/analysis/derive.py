@@ -8,9 +8,10 @@ import numpy as np
 import xarray as xr
 
 from cubelike.arrays import Floats
+from cubelike.expansion.family import Family
 from cubelike.expansion.kinematics import Universes
 from cubelike.expansion.named import expansion_of
-from cubelike.parameters import DERIVED, Parameter, by_name, check_name
+from cubelike.parameters import DERIVED, SCALES, SHAPE, Parameter, by_name, check_name
 from cubelike.reduce import layout
 from cubelike.reduce.samples import USUAL_DRAWS, as_draws
 
@@ -100,17 +101,8 @@ def by_result(
 ) -> Iterator[tuple[Universes, dict[str, Floats]]]:
     """Yield each statistic's universes and its values, flattened, for the first `most` draws."""
     family = expansion_of(draws.attrs, expansion)
-    listed = str(draws.attrs.get("parameters", "")).split()
-    if lost := [
-        name
-        for name in listed
-        if name in family.parameters
-        and name not in draws.variables
-        and name not in ("omega_lambda", "omega_k")
-    ]:
-        raise ValueError(
-            f"{lost[0]} has been integrated out or dropped; derived quantities need the whole posterior"
-        )
+    _require_understood(draws, family, stated=expansion is not None)
+    _require_complete(draws, family)
     template = next(each for each in draws.data_vars.values() if "draw" in each.dims)
     others = {dim: size for dim, size in template.sizes.items() if dim not in ("chain", "draw")}
     for index in np.ndindex(*others.values()):
@@ -130,6 +122,36 @@ def by_result(
                 min(count, most or count),
             ),
             values,
+        )
+
+
+def _require_understood(draws: xr.Dataset, family: Family, *, stated: bool) -> None:
+    """Refuse draws with a parameter that the expansion would ignore, such as w0 for the built-in w."""
+    is_foreign = "parameters" not in draws.attrs and not stated
+    listed = str(draws.attrs.get("parameters", "")).split()
+    for name, each in draws.variables.items():
+        role = each.attrs.get("role")
+        suspect = (role == SHAPE and name in listed) or (
+            is_foreign and name in draws.data_vars and role in (None, SHAPE)
+        )
+        if suspect and name not in (*family.parameters, *SCALES):
+            raise ValueError(
+                f"the draws have {name}, which the expansion {family.name!r} lacks: it has "
+                f"{', '.join(family.parameters)}. Rename or drop {name}, or state the expansion as expansion="
+            )
+
+
+def _require_complete(draws: xr.Dataset, family: Family) -> None:
+    """A result of ours holds even its fixed parameters, so a missing one must not take its default."""
+    is_ours = "parameters" in draws.attrs or any(
+        each.attrs.get("role") == SHAPE for each in draws.coords.variables.values()
+    )
+    lost = [name for name in family.parameters if name not in draws.variables]
+    if family.sums_to_one and ("omega_lambda" in lost) != ("omega_k" in lost):  # one follows from the other
+        lost = [name for name in lost if name not in ("omega_lambda", "omega_k")]
+    if lost and is_ours:
+        raise ValueError(
+            f"{lost[0]} has been integrated out or dropped; derived quantities need the whole posterior"
         )
 
 

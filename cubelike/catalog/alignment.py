@@ -1,6 +1,7 @@
 """Match a catalogue's covariance to its rows by label: ``isel(sn=...)`` cuts and reorders the rows alone."""
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
@@ -37,3 +38,11 @@ def aligned_covariance(catalog: xr.Dataset) -> NDArray[np.float64] | None:
     matrix, columns = stored_covariance(catalog), own_columns(catalog)
     whole = np.array_equal(columns, np.arange(matrix.shape[1]))
     return matrix.copy() if whole else matrix.take(columns, axis=1)
+
+
+def by_label(catalog: xr.Dataset, column: object) -> xr.DataArray | None:
+    """A user's column as a DataArray, if it can be matched to the rows by ``sn`` labels, and else None."""
+    if isinstance(column, pd.Series) and column.index.name == "sn":  # as from to_dataframe
+        column = xr.DataArray(column)
+    has_labels = isinstance(column, xr.DataArray) and "sn" in column.indexes and "sn" in catalog.indexes
+    return column if has_labels else None  # type: ignore[return-value]

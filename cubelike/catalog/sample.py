@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from cubelike.catalog.alignment import aligned_covariance, own_columns
+from cubelike.catalog.alignment import aligned_covariance, by_label, own_columns
 from cubelike.catalog.calibrators import host_numbers, with_host_errors
 from cubelike.catalog.definite import symmetrise
 from cubelike.catalog.provenance import true_attrs, with_checksums, with_cut
@@ -98,7 +98,7 @@ def select(catalog: xr.Dataset, mask: xr.DataArray | ArrayLike) -> xr.Dataset:
     catalog : xarray.Dataset
         A catalogue over ``sn``.
     mask : array_like of bool
-        One value for each row. A DataArray is matched to the rows by its ``sn`` labels.
+        One value for each row. A DataArray or Series with ``sn`` labels is matched to the rows by them.
 
     Returns
     -------
@@ -114,10 +114,10 @@ def select(catalog: xr.Dataset, mask: xr.DataArray | ArrayLike) -> xr.Dataset:
     """
     check_layout(catalog)
     rows = catalog.sizes["sn"]
-    if isinstance(mask, xr.DataArray) and "sn" in mask.indexes and "sn" in catalog.indexes:
-        if not catalog.indexes["sn"].isin(mask.indexes["sn"]).all():
+    if (labelled := by_label(catalog, mask)) is not None:
+        if not catalog.indexes["sn"].isin(labelled.indexes["sn"]).all():
             raise ValueError("the mask lacks some of the catalogue's sn labels; build it from this catalogue")
-        mask = mask.sel(sn=catalog["sn"])
+        mask = labelled.sel(sn=catalog["sn"])
     keep = np.asarray(mask)
     if isinstance(mask, xr.DataArray) and keep.dtype.kind in "iu" and np.isin(keep, (0, 1)).all():
         keep = keep.astype(bool)  # a flag column; a bare list of integers would more likely mean positions

@@ -50,12 +50,15 @@ def with_priors(names: Sequence[str], shapes: dict[str, Any]) -> list["cl.Model"
     """Look up models, and give each the priors on its own free parameters.
 
     A prior on ``omega_k`` serves a model that has ``omega_lambda`` free, and takes the place of that one's.
+    One on a linear parameter, such as ``r_d``, serves every model that has not fixed it.
     """
     from cubelike.models.builtin import as_model
+    from cubelike.parameters import SCALES
 
     models = [as_model(named(name)) for name in names]
     takes = [
         {*model.free, *["omega_k"] * ("omega_lambda" in model.free and "omega_lambda" not in shapes)}
+        | set(SCALES) - set(model.fixed)
         for model in models
     ]
     for name in shapes:
@@ -63,7 +66,7 @@ def with_priors(names: Sequence[str], shapes: dict[str, Any]) -> list["cl.Model"
             free = dict.fromkeys(each for model in models for each in model.free)
             raise ValueError(
                 f"--prior is given for {name}, which is not free in {' or '.join(names)}; "
-                f"the free parameters are: {', '.join(free) or 'none'}"
+                f"the free parameters are: {', '.join(free) or 'none'}. For a nuisance term, write TERM:SIGMA"
             )
     return [
         model.replace(**{name: shapes[name] for name in shapes if name in own})

@@ -47,6 +47,7 @@ from cubelike.statistics.registry import (
     resolve_options,
     resolve_statistics,
 )
+from cubelike.threads import side_by_side
 from cubelike.version import __version__
 
 _FARTHEST_SHARED = 4.0  # the redshift up to which BAO read their distances from the supernovae's curves
@@ -231,13 +232,15 @@ class Likelihood:
         """
         own, values = self._for_values(parameters)
         flat = dict(zip(values, map(np.ravel, np.broadcast_arrays(*values.values())), strict=True))
-        parts = []
-        for first in range(0, max(map(len, flat.values()), default=1), _DETAILED_BATCH):
+
+        def in_batch(first: int) -> list[dict[str, Floats]]:
             with np.errstate(all="ignore"):
                 some = {name: each[first : first + _DETAILED_BATCH] for name, each in flat.items()}
                 batch = Batch(own.evaluator, some, in_detail=True)
                 pairs = zip(own.evaluator.statistics or [None], batch.terms(), strict=True)
-                parts.append([batch.conditional(*pair, with_errors=with_errors) for pair in pairs])
+                return [batch.conditional(*pair, with_errors=with_errors) for pair in pairs]
+
+        parts = side_by_side(in_batch, range(0, max(map(len, flat.values()), default=1), _DETAILED_BATCH))
         return [
             {name: np.hstack([each[name] for each in part]) for name in part[0]}
             for part in zip(*parts, strict=True)

@@ -76,7 +76,8 @@ def check_zero_point(sample: Sample, h0: float | None) -> None:
     if magnitudes == "apparent":
         raise ValueError(
             f"{name} holds apparent magnitudes, so h0 does not fix its offset; load it with "
-            "absolute_magnitude (--absolute-magnitude), or leave h0 out"
+            "absolute_magnitude (--absolute-magnitude), give a measured H0 as the probe h0=VALUE:ERROR, or "
+            "leave h0 out"
         )
     if magnitudes == "arbitrary":
         raise ValueError(f"the zero point of {name} is arbitrary, so h0 cannot fix its offset; leave h0 out")

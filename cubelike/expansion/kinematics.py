@@ -11,6 +11,7 @@ from cubelike.expansion.family import Family
 from cubelike.kernels.distances import Curves, Redshifts, conformal
 from cubelike.kernels.panels import MAGNITUDES
 from cubelike.kernels.recombination import MASSLESS_TODAY
+from cubelike.threads import side_by_side
 
 HUBBLE_TIME = 977.7922216807892  # 1/(1 km/s/Mpc), in Gyr
 _STEP = 1e-4  # in u = ln(1 + z), of a derivative
@@ -113,10 +114,10 @@ class Universes:
         return (4 * next_ - 3 * here - last) / (2 * _STEP)
 
     def _by_batch(self, function: Callable[[Any, slice], Floats]) -> Floats:
-        parts = []
-        for some in (slice(first, first + _BATCH) for first in range(0, self.count, _BATCH)):
-            size = len(range(self.count)[some])
+        def of_batch(first: int) -> Floats:
+            some, size = slice(first, first + _BATCH), min(_BATCH, self.count - first)
             values = {name: each[some] if np.ndim(each) else each for name, each in self.values.items()}
             part = function(self.expansion.cells(values), some)
-            parts.append(np.broadcast_to(part, (*part.shape[:-1], size)))
-        return np.concatenate(parts, -1)
+            return np.broadcast_to(part, (*part.shape[:-1], size))
+
+        return np.concatenate(side_by_side(of_batch, range(0, self.count, _BATCH)), -1)

@@ -54,12 +54,13 @@ def w_bins(edges: Sequence[float] = BIN_EDGES, name: str = "w-bins") -> Expansio
     """
     if np.ndim(edges) != 1 or not (np.diff(edges, prepend=0) > 0).all():
         raise ValueError(f"edges is {edges!r}; give the increasing, positive redshifts between the bins")
-    starts = np.log1p([0, *edges])
-    widths = np.diff(starts, append=np.inf)
+    places = np.log1p(edges)
 
     def density(z: Floats, **w: Floats) -> Floats:
-        u, bins = np.log1p(z), zip(w.values(), starts, widths, strict=True)
-        return np.exp(sum(3 * (1 + each) * np.clip(u - start, 0, width) for each, start, width in bins))
+        # ln ρ is as if the last bin's w held throughout, with a correction for the step of w at each edge.
+        u, slopes = np.log1p(z), [3 * (1 + each) for each in w.values()]
+        steps = zip(slopes, slopes[1:], places, strict=False)
+        return np.exp(sum(((near - far) * np.minimum(u, at) for near, far, at in steps), slopes[-1] * u))
 
     records = [
         Parameter(f"w{k}", f"w from z = {z:g}", latex=f"w_{{{k}}}", limits=(-100, 100))
@@ -97,8 +98,14 @@ def expansion_of(attrs: Mapping[Any, Any], given: Any = None) -> Family:
     """Find the expansion that a result was made with: the one given, or else one that this process knows."""
     name = attrs.get("expansion", STANDARD.name)
     if given is not None:
-        if (expansion := as_expansion(given)).name != name:
+        is_ours = "expansion" in attrs or "cubelike_version" in attrs  # another sampler's chain is not
+        if (expansion := as_expansion(given)).name != name and is_ours:
             raise ValueError(f"the result was made for the expansion {name!r}, not for {expansion.name!r}")
+        if any(attrs.get(key, value) != value for key, value in expansion.attrs.items()):
+            raise ValueError(
+                f"the result was made with another function than {name!r} has now, or with other defaults; "
+                "use that one. If the two are the same, delete the result's attrs['expansion_fingerprint']"
+            )
         return expansion
     if name in EXPANSIONS and (known := _named(name)).attrs.items() <= attrs.items():
         return known

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cubelike.expansion.family import Family
 from cubelike.expansion.named import BIN_EDGES, is_astropy
 from cubelike.models.model import Model
 
@@ -53,6 +54,11 @@ def as_model(model: Any) -> Model:
         return model
     if is_astropy(model):
         return Model(model.name or type(model).__name__, expansion=model)
+    if isinstance(model, Family):
+        raise ValueError(
+            f"{model.name} is an expansion, which has no priors; make it a model, as in "
+            "cubelike.Model('mine', expansion=..., omega_m=(0.01, 1), ...)"
+        )
     if not isinstance(model, str) or model.lower() not in MODELS:
         raise ValueError(f"there is no model {model!r}; use one of {', '.join(MODELS)}, or a cubelike.Model")
     return MODELS[model.lower()]

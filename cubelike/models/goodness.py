@@ -41,7 +41,7 @@ def goodness(likelihood: Likelihood, best: Mapping[str, Any], n_free: int) -> Go
             list(terms.values())[users[0] + (likelihood.design is not None)][1] -= 1
     terms = (dict.fromkeys(terms, whole) if len(terms) == 1 else terms) | {TOTAL: whole}
     found = {
-        label: {"chi2": chi2, "dof": int(dof), "p_value": chi2_p_value(chi2, dof)}
+        label: {"chi2": chi2, "dof": max(int(dof), 0), "p_value": chi2_p_value(chi2, dof)}
         for label, (chi2, dof) in terms.items()
     }
     return {

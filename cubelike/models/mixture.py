@@ -49,9 +49,17 @@ def _density(centre: Floats, whiten: Floats, coefficients: Floats, peaks: Floats
     white, density = whiten @ (points - centre[:, None]), np.empty(points.shape[1])
     for first in range(0, len(density), _POINTS_AT_ONCE):
         logs = coefficients @ _monomials(white[:, first : first + _POINTS_AT_ONCE])
-        np.exp(np.clip(logs, -600, peaks.max(), out=logs), out=logs)
-        density[first : first + _POINTS_AT_ONCE] = logs.sum(0)
+        highest = logs.max(0)
+        density[first : first + _POINTS_AT_ONCE] = _exp_of_negative(logs - highest).sum(0) * np.exp(
+            highest.clip(-600, peaks.max())
+        )
     return density
+
+
+def _exp_of_negative(logs: Floats) -> np.ndarray:
+    """Single precision is ample for weights, and only there does NumPy vectorise exp without AVX-512."""
+    single = logs.astype(np.float32)
+    return np.exp(np.maximum(single, -50, out=single), out=single)
 
 
 def fit_mixture(points: Floats, weights: Floats, n_gaussians: int, blur: Floats) -> Gaussians:
@@ -68,8 +76,8 @@ def fit_mixture(points: Floats, weights: Floats, n_gaussians: int, blur: Floats)
         enough = members.sum(1) ** 2 > (len(points) + 2) * np.einsum("kn,kn->k", members, members)
         fitted = _moments((members[enough] if enough.any() else weights[None]) @ monomials.T, floor)
         members = fitted.coefficients()[0] @ monomials
-        np.exp(np.maximum(members - members.max(0), -50, out=members), out=members)
-        members *= weights / members.sum(0)
+        shares = _exp_of_negative(np.subtract(members, members.max(0), out=members))
+        np.multiply(shares, weights / shares.sum(0), out=members)
     return Gaussians(fitted.shares / fitted.shares.sum(), centre + fitted.means @ root.T, root @ fitted.roots)
 
 

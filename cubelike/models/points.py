@@ -12,6 +12,7 @@ from cubelike.cube.likelihood import Likelihood
 from cubelike.models.model import Model
 from cubelike.models.proposal import Proposal
 from cubelike.reduce.curve import quantiles
+from cubelike.threads import shares_of, side_by_side
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,13 @@ class Target:
     model: Model
     function: Callable[..., Floats]
     n_statistics: int = 1
+    cost: float = 0  # microseconds a point
 
     @classmethod
     def of(cls, model: Model, likelihood: Likelihood, *, profile: bool = False) -> "Target":
         """With `profile`, the linear parameters take their best values in place of being marginalised."""
         own = for_model(likelihood, model)
-        return cls(model, own.profile_at if profile else own.at, len(own.statistics))
+        return cls(model, own.profile_at if profile else own.at, len(own.statistics), own.evaluator.cost)
 
     @classmethod
     def of_prior(cls, model: Model) -> "Target":
@@ -40,8 +42,12 @@ class Target:
     def evaluate(self, points: Floats) -> Floats:
         """Return the log-likelihood over (statistic, point)."""
         heights = np.empty((self.n_statistics, points.shape[1]))
+
+        def fill(some: slice) -> None:
+            heights[:, some] = self.function(**self.model.values(points[:, some])).reshape(len(heights), -1)
+
         if points.shape[1]:
-            heights[:] = self.function(**self.model.values(points)).reshape(self.n_statistics, -1)
+            side_by_side(fill, shares_of(points.shape[1], self.cost))
         return heights
 
 

@@ -19,6 +19,7 @@ from cubelike.plot.style import add_legend, label_axes, legend_entries, looks_of
 from cubelike.reduce.contours import regions
 from cubelike.reduce.curve import equal_tails, quantiles
 from cubelike.reduce.layout import cell_widths
+from cubelike.threads import side_by_side
 
 FRAMED = 0.999  # the probability of each marginal that the frame holds at least
 MAX_POINTS = 4000  # of a curve; finer detail than this cannot be seen
@@ -78,13 +79,14 @@ def corner(
     curves = [
         {name: each.densities(name) for name in names if name in each.summary.parameter} for each in results
     ]
-    outlines = [
-        ((column, row), regions(plane, levels), own[name])
+    planes = [
+        ((column, row), plane, own[name])
         for each, own, has in zip(results, looks, curves, strict=True)
         for (column, x), (row, y) in combinations(enumerate(names), 2)
         if x in has and y in has
         for name, plane in each.densities(y, x)
     ]
+    outlines = side_by_side(lambda each: (each[0], regions(each[1], levels), each[2]), planes)
     side = 1.6 + 1.75 * len(names)
     fig = fig or (new_figure(side, side) if len(names) > 1 else new_figure(4.8, 3.6))
     attrs = {

@@ -91,6 +91,7 @@ def prior(grid: xr.Dataset | xr.DataArray, **shapes: Any) -> xr.DataArray:
         "cubelike_version": __version__,
         "format_version": FORMAT_VERSION,
     }
+    attrs |= {key: value for key, value in grid.attrs.items() if str(key).startswith("expansion")}
     coords = with_supports(layout.coords_over(frame, frame.dims), factors.supports)
     density = xr.DataArray(math.prod(arrays, start=ones) / total, coords, frame.dims, "prior", attrs)
     # xarray keeps attributes through masks and products. The checksum says whether these still hold.

@@ -4,6 +4,7 @@ import itertools
 import math
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 import dask
 import numpy as np
@@ -18,6 +19,7 @@ from cubelike.reduce.edited_draws import require_equal_weights
 from cubelike.reduce.prior import CUT
 from cubelike.reduce.stream import as_weight, require_reducible
 from cubelike.scheduling import locally_if_unreachable
+from cubelike.threads import side_by_side
 
 MAX_DRAWS = 10**8
 USUAL_DRAWS = 100_000
@@ -68,7 +70,9 @@ def to_samples(post: xr.DataArray | xr.Dataset, n: int, *, seed: int | None = No
     density = density.compute() if density.size <= _WHOLE_UP_TO or linear else density
     dims, shape = density.dims[: density.ndim - len(axes)], density.shape[: density.ndim - len(axes)]
     bounds = {name: _bounds(density, name) for name in axes}
-    parts = [_draw(density[index], bounds, n, generator) for index in np.ndindex(shape)]
+    jobs = zip(np.ndindex(shape), generator.spawn(math.prod(shape)), strict=True)
+    mapped: Any = map if density.chunks else side_by_side  # dask shares out a lazy posterior itself
+    parts = list(mapped(lambda job: _draw(density[job[0]], bounds, n, job[1]), jobs))
     values = {name: np.reshape([part[name] for part in parts], (*shape, 1, n)) for name in parts[0]}
     attrs = {name: parameter_attrs(density, name) | {"support": bounds[name]} for name in axes}
     for name in layout.varying(density)[len(axes) :]:

@@ -20,6 +20,7 @@ from cubelike.reduce.posterior import log_evidence, marginal_on_grid, posterior
 from cubelike.reduce.prior import Prior, factors_for
 from cubelike.reduce.samples import as_draws
 from cubelike.reduce.stream import Sums
+from cubelike.threads import side_by_side
 
 # What a plane's dimension ends in, if it is not that of the one-axis marginal.
 _OWN_AXIS = (
@@ -201,10 +202,9 @@ def _of_draws(draws: Draws, names: Sequence[str], level: float, planes: bool) ->
         stored[name,] = draws.marginal(name)
         rows[name] = interval_of_draws(draws, stored[name,], level, "equal_tailed"), mean, spread
     usable = [name for name in draws.names if name in rows or name not in names]
-    for pair in combinations(usable, 2) if planes else ():
-        if not set(pair).isdisjoint(rows):
-            stored[pair] = draws.marginal(*pair).assign_attrs(drawn=1)
-    return rows, stored
+    pairs = [pair for pair in combinations(usable, 2) if planes and not set(pair).isdisjoint(rows)]
+    densities = side_by_side(lambda pair: draws.marginal(*pair).assign_attrs(drawn=1), pairs)
+    return rows, stored | dict(zip(pairs, densities, strict=True))
 
 
 def _table(

@@ -54,7 +54,10 @@ def resolve_statistics(statistics: Statistics) -> Kinds | None:
         wanted = list(statistics.items())
     else:
         given = [statistics] if isinstance(statistics, str) or callable(statistics) else list(statistics)
-        wanted = [(getattr(each, "__name__", str(each)), each) for each in given]
+        wanted = [
+            (each.lower() if isinstance(each, str) else getattr(each, "__name__", str(each)), each)
+            for each in given
+        ]
     kinds: Kinds = {}
     for label, statistic in wanted:
         if label in kinds:

@@ -107,3 +107,46 @@ def test_a_saved_fit_of_a_users_expansion_serves_every_reduction(tmp_path):
 def test_refusals(call, words):
     with pytest.raises(ValueError, match=words):
         call()
+
+
+def test_a_band_steps_at_the_edge_of_a_bin():
+    grid = cl.grid(expansion=cl.w_bins([0.5], "two-bins"), omega_m=(0.3, 0.31, 3), w1=-0.8, w2=-1.4)
+    w = cl.bands(cl.prior(grid), "w", levels=0.683).w.squeeze().sel(bound="median")
+    np.testing.assert_allclose(w, np.where(w.z < 0.5, -0.8, -1.4), atol=1e-5)
+    assert np.ptp(w.z.values[abs(w.z - 0.5).values.argsort()[:2]]) < 0.002
+
+
+def test_another_samplers_chain_is_never_read_as_the_wrong_expansion():
+    values = {"omega_m": np.full(20, 0.3), "w0": np.linspace(-1.2, -0.7, 20), "w1": np.zeros(20)}
+    chain = xr.Dataset({name: ("draw", each) for name, each in values.items()})
+    with pytest.raises(ValueError, match="the draws have w0, which the expansion 'standard' lacks"):
+        cl.derive(chain, "q0")
+    expected = (1 + 3 * 0.7 * values["w0"]) / 2
+    np.testing.assert_allclose(cl.derive(chain, "q0", expansion="jbp").q0, expected, atol=1e-6)
+    renamed = chain.rename(w0="w", w1="wa")
+    np.testing.assert_allclose(cl.derive(renamed, "q0").q0, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("edit", "lost"),
+    [
+        (lambda post: post.integrate("wa"), "wa"),
+        (lambda post: post.integrate("omega_lambda"), "omega_lambda"),
+        (lambda post: cl.marginal(post, "omega_m", "wa"), "omega_lambda"),
+        (lambda post: cl.to_samples(post, 50)[["omega_m", "wa"]], "omega_lambda"),
+        (lambda post: cl.marginal(cl.to_samples(post, 50), "omega_m", "omega_lambda"), "w"),
+    ],
+)
+def test_a_parameter_that_is_gone_never_takes_its_default(edit, lost):
+    post = cl.prior(cl.grid(omega_m=(0.2, 0.4, 5), omega_lambda=(0.5, 0.8, 5), w=-0.8, wa=(-1, 0, 5)))
+    for reduction in cl.derive, cl.bands:
+        with pytest.raises(ValueError, match=f"^{lost} has been integrated out"):
+            reduction(edit(post), "q0" if reduction is cl.derive else "q")
+
+
+def test_a_function_that_changed_since_the_fit_is_refused():
+    before, after = (cl.Expansion("mine", w=lambda z, w0, k=k: w0 + k * z) for k in (0.0, 0.5))
+    post = cl.prior(cl.grid(expansion=before, omega_m=(0.2, 0.4, 5), w0=-1))
+    assert cl.derive(post, "q0", n=50, expansion=before).q0.max() < 0
+    with pytest.raises(ValueError, match="made with another function"):
+        cl.derive(post, "q0", expansion=after)

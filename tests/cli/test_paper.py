@@ -91,3 +91,15 @@ def test_a_prior_on_curvature_replaces_the_models_on_lambda(command):
         "fit perlmutter1999 --model lcdm --prior omega_k=normal:0:0.05 --statistic chi2 --json"
     ).json
     assert found["intervals"]["chi2"]["omega_k"]["std"] == pytest.approx(0.05, rel=0.02)
+
+
+def test_a_prior_on_a_linear_parameter_is_as_good_as_a_probe_of_it(command, data_folder):
+    prior, probe = (
+        command(f"fit none --probe desi-dr2 {words} --json").json["intervals"]["chi2"]["h0"]
+        for words in ("--prior omega_b_h2=normal:0.02218:0.00055", "--probe bbn")
+    )
+    assert [prior["mean"], prior["std"]] == pytest.approx([probe["mean"], probe["std"]], abs=0.02)
+
+
+def test_a_lone_probe_has_no_negative_degrees_of_freedom(command):
+    assert command("fit none --probe h0=73:1 --statistic Chi2 --json").json["dof"] == 0

@@ -14,7 +14,9 @@ class Analytic:
 
     def __init__(self, functions, **_):
         self.design, self.given, self.linear_parameters = None, frozenset(), {}
-        self.evaluator = SimpleNamespace(statistics=(), constants={}, scales=SimpleNamespace(needed=False))
+        self.evaluator = SimpleNamespace(
+            cost=0, statistics=(), constants={}, scales=SimpleNamespace(needed=False)
+        )
         self.functions, self.attrs = functions, {"catalog": "analytic"}
         self.statistics = ["chi2", "binned_median"][: len(functions)]
 

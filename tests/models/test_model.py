@@ -43,3 +43,8 @@ def test_bad_models(parameters, message):
 def test_an_unknown_name_lists_the_models():
     with pytest.raises(ValueError, match="flat-lcdm"):
         as_model("lambda")
+
+
+def test_an_expansion_is_not_a_model():
+    with pytest.raises(ValueError, match="is an expansion, which has no priors"):
+        cl.fit(None, cl.w_bins(), probes="desi-cmb")

@@ -99,3 +99,12 @@ def test_independent_refits(catalog, term, probes, omega_m, amplitude, chi2, gai
 def test_refusals(options, words):
     with pytest.raises(ValueError, match=words):
         cl.Likelihood(PLAIN, **options)
+
+
+def test_a_reordered_series_is_matched_by_its_labels():
+    sne = PLAIN.assign_coords(sn=np.arange(200))
+    heavy = sne.mass > 10
+    shuffled = heavy.to_series().sample(frac=1, random_state=0)
+    first, second = (cl.Likelihood(sne, nuisance={"step": each}, **CHI2) for each in (heavy, shuffled))
+    assert first.at(omega_m=0.3) == second.at(omega_m=0.3)
+    assert cl.select(sne, shuffled).equals(cl.select(sne, heavy))

@@ -47,7 +47,7 @@ def goodness_of_fit(
     >>> round(found.chi2.item()), found.dof.item()
     (103, 58)
     """
-    model = as_model(model)
+    model = as_model(model, catalog, likelihood_options.get("probes"))
     likelihood = likelihood_for(
         catalog, model, likelihood_options | {"statistics": likelihood_options.get("statistics") or "chi2"}
     )

@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from cubelike.catalog.sample import as_sample
 from cubelike.expansion.family import Family
 from cubelike.expansion.named import BIN_EDGES, is_astropy
 from cubelike.models.model import Model
+from cubelike.parameters import ABSOLUTE_MAGNITUDE, H0
+from cubelike.probes.registry import resolve_probes
 
 
 def _early_matter_era(parameters: Any) -> Any:
@@ -42,8 +45,10 @@ _PRIORS: dict[str, dict[str, Any]] = {
 MODELS = {name: Model(name, **priors) for name, priors in _PRIORS.items()}
 
 
-def as_model(model: Any) -> Model:
+def as_model(model: Any, catalog: Any = None, probes: Any = ()) -> Model:
     """Return a model as it is, the built-in one of that name, or the one universe of an astropy cosmology.
+
+    A cosmology fixes H0 too, if the `catalog` or the `probes` measure it.
 
     Examples
     --------
@@ -53,7 +58,8 @@ def as_model(model: Any) -> Model:
     if isinstance(model, Model):
         return model
     if is_astropy(model):
-        return Model(model.name or type(model).__name__, expansion=model)
+        h0 = float(model.H0.value) if _measure_h0(catalog, probes) else None
+        return Model(model.name or type(model).__name__, expansion=model, h0=h0)
     if isinstance(model, Family):
         raise ValueError(
             f"{model.name} is an expansion, which has no priors; make it a model, as in "
@@ -62,3 +68,10 @@ def as_model(model: Any) -> Model:
     if not isinstance(model, str) or model.lower() not in MODELS:
         raise ValueError(f"there is no model {model!r}; use one of {', '.join(MODELS)}, or a cubelike.Model")
     return MODELS[model.lower()]
+
+
+def _measure_h0(catalog: Any, probes: Any) -> bool:
+    has_calibrators = catalog is not None and as_sample(catalog).host_mu is not None
+    return has_calibrators or any(
+        each.parameter in (H0, ABSOLUTE_MAGNITUDE) for each in resolve_probes(probes)
+    )

@@ -83,7 +83,7 @@ class Search:
     """A model's posterior as weighted points, from which either kind of result is made."""
 
     def __init__(self, catalog: xr.Dataset | None, model: Any, options: dict[str, Any]) -> None:
-        self.model: Model = as_model(model)
+        self.model: Model = as_model(model, catalog, options.get("probes"))
         self.chunks: Chunks = options.get("chunks", "auto")
         self.likelihood, generator = likelihood_for(catalog, self.model, options), np.random.default_rng(0)
         with one_blas_thread():  # the matrices are small

@@ -95,6 +95,11 @@ class Model:
         return tuple(self.shapes)
 
     @property
+    def linear(self) -> dict[str, Any]:
+        """The linear parameters that it fixes or scans, which would otherwise be marginalised."""
+        return {name: spec for name, spec in self.parameters.items() if name not in self.expansion.parameters}
+
+    @property
     def bounds(self) -> Floats:
         """The range of each free parameter, over (parameter, end)."""
         return np.reshape([[shape.low, shape.high] for shape in self.shapes.values()], (-1, 2))

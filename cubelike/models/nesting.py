@@ -18,13 +18,9 @@ def is_regular(simple: Model, truth: Floats, rich: Model, start: Floats) -> bool
     """
     from scipy.optimize import least_squares
 
-    linear = [
-        {name: spec for name, spec in each.parameters.items() if name not in each.expansion.parameters}
-        for each in (simple, rich)
-    ]
     if (
         len(rich.free) <= len(simple.free)
-        or linear[0] != linear[1]
+        or not all(_holds(rich, simple, name) for name in simple.linear)
         or not np.isfinite([*truth, *start]).all()
     ):
         return False
@@ -56,9 +52,16 @@ def is_regular(simple: Model, truth: Floats, rich: Model, start: Floats) -> bool
         )
         around = found.x[:, None] + _INSIDE * np.hstack([np.diag(scale), -np.diag(scale)])
         effects = np.linalg.svd((found.jac * scale)[:, shaping], compute_uv=False)
-        if abs(found.fun).max() > 1e-6 or not rich.allows(around).all() or effects.min() < 1e-5:
+        if abs(found.fun).max() > 1e-6 or not rich.allows(around).all() or (effects < 1e-5).any():
             return False
     return True
+
+
+def _holds(rich: Model, simple: Model, name: str) -> bool:
+    """Say whether `rich` treats a linear parameter as `simple` does, or frees it around that one's value."""
+    if name in simple.fixed and name in rich.shapes:
+        return rich.shapes[name].low < simple.fixed[name] < rich.shapes[name].high
+    return simple.linear[name] == rich.linear[name]
 
 
 def _history(model: Model, point: Floats) -> Floats:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import twins
+from astropy.cosmology import FlatLambdaCDM, Planck18
 from scipy import optimize, stats
 
 import cubelike as cl
@@ -90,3 +91,29 @@ def test_a_profile_interval_ends_where_chi2_has_risen_by_one():
     assert "profile" in found.attrs["kind"] and found.status == "ok"
     with pytest.raises(ValueError, match="density"):
         cl.interval(cl.posterior(cube), "w", method="profile")
+
+
+def test_models_must_marginalise_the_same_linear_parameters():
+    sne = twins.catalog(300)
+    options = {"statistics": "chi2", "nuisance": {"step": np.arange(300) % 2}}
+    none, some, edge = (
+        cl.Model(name, amplitudes=["step"], omega_m=0.3, step=spec)
+        for name, spec in {"none": 0, "some": (-0.5, 0.5), "edge": (0, 0.5)}.items()
+    )
+    with pytest.raises(ValueError, match="'none' sets step, but 'flat-lcdm' marginalises it"):
+        cl.compare(sne, ["flat-lcdm", none], **options)
+    odds = cl.compare(sne, [none, some, edge], **options).squeeze()
+    amplitude = cl.summary(cl.fit(sne, some, **options)).squeeze()
+    mean, error = amplitude.posterior_mean.item(), amplitude.posterior_std.item()
+    assert (
+        odds.significance[1] == pytest.approx(abs(mean) / error, abs=0.01) and odds.significance[2].isnull()
+    )
+    savage_dickey = stats.norm(mean, error).logpdf(0)  # the prior's density is 1
+    assert odds.log_evidence[0] - odds.log_evidence[1] == pytest.approx(savage_dickey, abs=0.01)
+
+
+def test_an_astropy_cosmology_is_held_to_its_own_h0(data_folder):
+    assert cl.goodness_of_fit(None, FlatLambdaCDM(70, 0.3), probes="h0=73:1").chi2[-1] == pytest.approx(9)
+    ladder = cl.load_catalog("pantheon+sh0es")
+    free, planck = (cl.goodness_of_fit(ladder, each).chi2[-1] for each in ("flat-lcdm", Planck18))
+    assert 5**2 < planck - free < 7**2

@@ -16,7 +16,7 @@ from cubelike.cube.axes import (
     parameters_of,
     scanned,
 )
-from cubelike.parameters import DENSITIES
+from cubelike.parameters import DENSITIES, SHAPE, WELL_KNOWN
 
 LOG_LIKELIHOOD, DENSITY, P_VALUE = "log_likelihood", "density", "p_value"
 """What an array can hold, as its attribute ``quantity`` says."""
@@ -107,6 +107,14 @@ def _require_whole(cube: xr.DataArray) -> None:
             f"the cube has lost its coordinate {lost[0]}, as happens when cubes with different values of it "
             "are added, which has no meaning. If it does hold one value, say so with "
             f".assign_coords({lost[0]}=...); to maximise over an axis, use cubelike.profile"
+        )
+    own = [name for name in listed if name in cube.coords and name not in WELL_KNOWN]
+    if "expansion_fingerprint" not in cube.attrs and any(
+        cube[name].attrs.get("role") == SHAPE for name in own
+    ):
+        raise ValueError(
+            "the cube has lost its attribute expansion_fingerprint, as happens when cubes of different "
+            "expansions are added, which has no meaning; compute them with the same one"
         )
     for name in str(cube.attrs.get("prior_coords", "")).split():
         if name not in cube.coords and name.removeprefix("prior_") in (*cube.dims, "cut"):

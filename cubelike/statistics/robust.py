@@ -16,6 +16,10 @@ from cubelike.statistics.scores import Score, SignedRanks, Signs
 FEWEST_ROWS = 100
 """With fewer, the learned size of the errors is so noisy that 95% intervals cover too seldom."""
 
+FEWEST_CALIBRATORS = 12
+"""They alone set H0, and a few do not average heavy tails into a Gaussian. On 600 mocks with Cauchy errors,
+its 95% intervals covered 82 to 85% with one, 90 to 92% with five or ten, and on 2,000, 94 to 96% with 12."""
+
 SMOOTHING = Smoothing()
 _UNINFORMATIVE = 5  # times the median error
 _ROWS_FOR_A_COLUMN = 10
@@ -61,6 +65,11 @@ def _require_suitable(label: str, design: Design, mu: Floats) -> None:
         raise TooFewRowsError(
             f"{label} is a large-sample statistic that needs {needed} well-measured supernovae, and "
             f"{design.label} has {count}; use binned_median"
+        )
+    if 0 < (count := np.count_nonzero(design.rows.is_calibrator)) < FEWEST_CALIBRATORS:
+        raise UnsuitableError(
+            f"{label} is a large-sample statistic that needs {FEWEST_CALIBRATORS} calibrators, and "
+            f"{design.label} has {count}; use chi2"
         )
 
 

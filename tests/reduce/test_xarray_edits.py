@@ -176,3 +176,13 @@ def test_a_list_of_names_or_one_variable_of_draws_is_refused(fitted):
         cl.marginal(fitted, ["omega_m", "w"])
     with pytest.raises(ValueError, match="pass their Dataset"):
         cl.interval(cl.to_samples(fitted, 100).w, "w")
+
+
+def test_cubes_of_different_expansions_do_not_add():
+    first, second = (
+        cl.likelihood(SNE, cl.grid(expansion=name, omega_m=0.3, w0=(-2, 0, 41), w1=0.2), expansion=name)
+        for name in ("jbp", "barboza-alcaniz")
+    )
+    assert cl.interval(cl.posterior(first + first), "w0").std() < cl.interval(cl.posterior(first), "w0").std()
+    with pytest.raises(ValueError, match="different expansions"):
+        cl.posterior(first + second)

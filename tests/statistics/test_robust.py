@@ -129,3 +129,11 @@ def test_unsuitable_data_are_refused_or_left_to_the_other_statistics(sne, words,
 def test_the_defaults_and_a_statistic_that_an_option_adds():
     assert cl.Likelihood(twins.catalog(150)).statistics == ("chi2", *ROBUST)
     assert cl.Likelihood(twins.catalog(150), bins=4).statistics == ("chi2", *ROBUST, "binned_median")
+
+
+@pytest.mark.parametrize(("count", "expected"), [(11, ("chi2",)), (12, ("chi2", "rank", "smooth_median"))])
+def test_a_few_calibrators_are_not_a_large_sample(count, expected):
+    sne = cl.forecast_catalog({(0.02, 0.8): 300}, {"omega_m": 0.3}, seed=1)
+    likelihood = cl.Likelihood(sne.assign(host_mu=sne.mu.where(np.arange(300) < count) + 0.1))
+    assert likelihood.statistics == expected
+    assert ("needs 12 calibrators" in likelihood.attrs.get("left_out", "")) == (count < 12)

@@ -3,6 +3,7 @@
 Run ``python benchmarks/commands.py`` on an idle machine.
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -49,6 +50,7 @@ def seconds(arguments: list[str], folder: str, repeats: int = 3, **environment: 
 
 
 def main() -> None:
+    compileall.compile_dir(Path(cl.__file__).parent, quiet=1)  # as pip does, but for an editable install
     with tempfile.TemporaryDirectory() as folder:
         for count in 100_000, 1_000_000:
             survey = cl.forecast_catalog(

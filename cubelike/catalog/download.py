@@ -42,10 +42,8 @@ def _attempt(url: str, target: Path, label: str) -> None:
         response.raise_for_status()
         size = int(response.headers.get("Content-Length", 0))
         check_limit("the file", size, MAX_BYTES, "bytes")
-        console, hidden = Console(stderr=True), not sys.stderr.isatty()
-        with Progress(
-            *columns, console=console, transient=True, redirect_stdout=False, disable=hidden
-        ) as bar:
+        console = Console(stderr=True, quiet=not sys.stderr.isatty())
+        with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
             task = bar.add_task(label, total=size or None)
             for chunk in response.iter_content(2**16):
                 file.write(chunk)

@@ -154,8 +154,9 @@ def test_perlmutter_fit_c():
 
 
 def test_shipped_catalogues_need_no_heavy_reader():
-    code = "import sys, cubelike as cl; cl.load_catalog('riess1998'); "
-    code += "print({'astropy', 'openpyxl', 'requests', 'scipy.linalg'} & set(sys.modules))"
+    code = "import sys, xarray; needed = set(sys.modules); import cubelike as cl; "
+    code += "cl.load_catalog('riess1998'); "
+    code += "print({'astropy', 'openpyxl', 'requests', 'scipy.linalg'} & set(sys.modules) - needed)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -152,7 +152,7 @@ def test_the_inverse_distance_ladder_gives_the_absolute_magnitude(data_folder):
 def test_ones_own_cmb_numbers(tmp_path):
     desi = cl.probes.compressed_cmb
     np.savetxt(tmp_path / "mean.txt", desi.DESI_MEAN, "%s")  # with the digits that were published
-    np.savetxt(tmp_path / "cov.txt", desi.DESI_COVARIANCE)
+    np.savetxt(tmp_path / "cov.txt", desi.DESI_COVARIANCE, "%s")
     named, own = (
         cl.Likelihood(None, probes=each).at(omega_m=[0.28, 0.32])
         for each in ("desi-cmb", f"cmb={tmp_path}/mean.txt:{tmp_path}/cov.txt")

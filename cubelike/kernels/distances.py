@@ -190,6 +190,18 @@ class Curves:
         yield from self.smooth_blocks(self.smooth)
         yield from self.rough_blocks()
 
+    def all_at_once(self) -> Floats:
+        """The curves over (cell, redshift) if those are few, and 0 for an impossible cell.
+
+        NumPy evaluates the series, which spares a first fit 0.7 s of compilation.
+        """
+        values, smooth = np.zeros((self.cells.size, self.redshifts.count)), self.smooth
+        polynomials = np.polynomial.chebyshev.chebvander(self.redshifts.local(), ORDER - 1)
+        values[smooth] = self.series[smooth // WIDTH, :, smooth % WIDTH] @ polynomials.T
+        for cells, block in self.rough_blocks():
+            values[cells] = block[:, : self.redshifts.count]
+        return values
+
     def smooth_blocks(self, cells: Integers) -> Iterator[tuple[Integers, Floats]]:
         """The same for some of the smooth cells."""
         whole = np.array([0, 1, 0, self.redshifts.count, True, False])  # as a piece

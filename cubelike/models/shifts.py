@@ -40,9 +40,7 @@ def shifts(
     nodes = np.linspace(v[0], v[-1], _NODES)
     over = Redshifts((1 - nodes / 2) ** -2 - 1, breaks=likelihood.expansion.breaks)
     cells = likelihood.expansion.cells(likelihood.expansion.completed(values))
-    curves = np.zeros((cells.size, _NODES))
-    for which, block in Curves(cells, over).blocks():
-        curves[which] = block[:, :_NODES]
+    curves = Curves(cells, over).all_at_once()
 
     def response(row: int) -> tuple[Floats, Floats, Floats]:
         """The posterior mean and σ of each parameter, and its covariance with each row's model."""

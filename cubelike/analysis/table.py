@@ -115,7 +115,7 @@ def table(
     """
     if format not in FORMATS:
         raise ValueError(f"format is {format!r}; it must be one of {', '.join(FORMATS)}")
-    named = as_mapping(results)
+    named, parameters = as_mapping(results), [parameters] if isinstance(parameters, str) else parameters
     if strays := set(comparisons or ()) - set(named):
         raise ValueError(f"comparisons has the label {min(strays)!r}, which is not among the results")
     rows, attrs, notes = [], {}, {}  # type: ignore[var-annotated]

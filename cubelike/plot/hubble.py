@@ -28,6 +28,7 @@ from cubelike.plot.style import (
     percent,
     split,
 )
+from cubelike.reduce.draws import is_draws
 from cubelike.reduce.layout import require_level
 from cubelike.statistics.voters import Voters, voters
 
@@ -162,6 +163,11 @@ def _surveys(catalog: xr.Dataset, survey: str | bool) -> dict[str, np.ndarray]:
 
 def _models(model: Mapping[str, float] | xr.Dataset | None, family: Family) -> list[tuple[str, xr.Dataset]]:
     """Split the input into single models, each named by its parameters."""
+    if isinstance(model, xr.DataArray) or is_draws(model):
+        raise ValueError(
+            "model is a cube, a posterior or draws; give one universe, such as "
+            "cubelike.best_fit(cubelike.likelihood(catalog, post)), or use cubelike.plot.bands"
+        )
     if not isinstance(model, xr.Dataset):
         given = {"omega_m": 0.3} if model is None else model
         if not isinstance(given, Mapping) or not given or not set(given) <= set(family.parameters):

@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
-from cubelike.plot.results import Shown, shown
+from cubelike.plot.results import Shown, require_known, shown
 from cubelike.plot.style import add_legend, label_axes, legend_entries, looks_of, own_axes, percent
 from cubelike.reduce.contours import regions as find_regions
 from cubelike.scheduling import locally_if_unreachable
@@ -61,6 +61,7 @@ def contours(
     ['χ²', 'binned median']
     """
     results = shown(post, label)
+    require_known(mark, results)
     series = [result.densities(y, x) for result in results]
     found = [(name, plane, find_regions(plane, levels)) for each in series for name, plane in each]
     ax = own_axes(ax)

@@ -20,6 +20,7 @@ from cubelike.scheduling import locally_if_unreachable
 
 BOUNDS = ["lower", "median", "upper"]
 METHODS = ("equal_tailed", "hpd", "profile")
+_FEWEST_BEYOND = 10  # draws past a bound, which then is known to about 0.1σ
 _ONE_SIDED = [1 - status.LIMIT_LEVEL, status.LIMIT_LEVEL]
 
 
@@ -125,7 +126,9 @@ def interval_of_draws(draws: Draws, density: xr.DataArray, level: float, method:
         moved = draws.shifts[index][row] > status.tolerated_shift(level)
         # A quantity such as the redshift where acceleration begins does not exist in every universe.
         partial = len(values) < 0.98 * draws.values.shape[-1]
+        beyond = min(len(values), draws.source.attrs.get("effective_draws", np.inf)) * (1 - level) / 2
         faults = {"disjoint": disjoint, "prior_dependent": moved, "undetermined": partial}
+        faults["unresolved"] = beyond < _FEWEST_BEYOND
         results.append(
             (np.r_[bounds[0], exact[1], bounds[2], exact[3:]] if method == "hpd" else exact, cut, faults)
         )

@@ -20,7 +20,7 @@ LIMIT_LEVEL = 0.95
 MEANINGS = {
     "misfit": "chi2 is far too large, so the errors or the model are wrong; do not quote the interval",
     "unconverged": "the sampler did not converge; narrow the priors or fix a parameter",
-    "unresolved": "the grid is too coarse for the posterior; use more cells or a narrower range",
+    "unresolved": "the grid is too coarse, or the draws too few for the level; use more, or a narrower range",
     "unconstrained": "the grid or prior cuts the posterior on both sides, and so sets the interval",
     "disjoint": "the interval spans separate modes; look at the figure",
     "upper_limit": "the grid or prior cuts the posterior below, so only the upper end says anything",

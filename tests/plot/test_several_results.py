@@ -81,3 +81,15 @@ def test_an_outline_never_leaves_the_cells_of_a_plateau():
     steps = -5.0 * (abs(grid.omega_m - 0.5) > 0.21) - 5.0 * (abs(grid.w + 1) > 0.41)
     found = cl.contours(cl.posterior(cube_of(grid, steps)), "omega_m", "w", levels=0.5).squeeze()
     np.testing.assert_allclose([found.lower, found.upper], [[0.3, -1.4], [0.7, -0.6]], atol=1e-6)
+
+
+def test_a_mark_that_would_not_be_drawn_is_refused():
+    for draw in cl.plot.corner, lambda results, mark: cl.plot.contours(results, "w", "wa", mark=mark):
+        with pytest.raises(ValueError, match="mark names 'w0', which no result has"):
+            draw(RESULTS, mark={"w0": -1, "wa": 0})
+
+
+def test_a_hubble_diagram_takes_one_universe_and_not_a_posterior():
+    for result in RESULTS["two"], cl.to_samples(RESULTS["two"], 1000):
+        with pytest.raises(ValueError, match="give one universe"):
+            cl.plot.hubble_diagram(cl.load_catalog("riess1998"), result)

@@ -186,3 +186,9 @@ def test_cubes_of_different_expansions_do_not_add():
     assert cl.interval(cl.posterior(first + first), "w0").std() < cl.interval(cl.posterior(first), "w0").std()
     with pytest.raises(ValueError, match="different expansions"):
         cl.posterior(first + second)
+
+
+def test_a_level_that_the_draws_cannot_reach_is_unresolved(fitted):
+    assert cl.interval(fitted, "h0", level=0.9973).status == "ok"
+    assert cl.interval(fitted, "h0", level=0.99999).status == "unresolved"
+    assert cl.table(fitted, parameters="h0") == cl.table(fitted, parameters=["h0"])

@@ -16,6 +16,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from cubelike.catalog.alignment import by_label
+from cubelike.catalog.table import simplified
 from cubelike.parameters import WELL_KNOWN, check_name
 from cubelike.statistics.linear import Nuisance
 
@@ -85,6 +86,10 @@ def dipole(catalog: xr.Dataset, *, sigma: float | None = None) -> dict[str, Any]
             else "they are text"
         )
         raise ValueError(f"a dipole needs RA and DEC in degrees, but {where}; convert them, or cut such rows")
+    if abs(ra).max() <= 24:
+        raise ValueError(
+            f"a dipole needs RA in degrees, but {ra.name} never exceeds 24, as in hours or radians; convert it"
+        )
     ra, dec = ra * (np.pi / 180), dec * (np.pi / 180)
     components = {"x": np.cos(dec) * np.cos(ra), "y": np.cos(dec) * np.sin(ra), "z": np.sin(dec)}
     return {f"dipole_{axis}": _term(column, sigma) for axis, column in components.items()}
@@ -119,6 +124,8 @@ def _from_words(catalog: xr.Dataset, text: str) -> dict[str, Any]:
         raise ValueError(f"the nuisance term {text!r} is not understood; write [NAME=]TERM[:SIGMA]") from None
     if re.search("[<>=]", what):
         terms = cut(catalog, what, sigma=width)
+    elif name in catalog.variables and what in catalog[name].values.astype(str):
+        raise ValueError(f"in {text!r}, = would name the term; to compare, write {name}=={what}")
     elif what.lower() in ("drift", "dipole"):
         terms = (drift if what.lower() == "drift" else dipole)(catalog, sigma=width)
     elif what.lower() == "survey" or (values := _complete(catalog, what)).dtype.kind == "U":
@@ -140,10 +147,10 @@ def _identifier(*parts: object) -> str:
 
 
 def _complete(catalog: xr.Dataset, *names: str) -> xr.DataArray:
-    """Find a column under any of these names, in any letter case, and refuse one with gaps."""
+    """Find a column under any of these names, in any case or punctuation, and refuse one with gaps."""
     columns = [str(name) for name, each in catalog.variables.items() if each.dims == ("sn",)]
     found = [each for each in columns if each in names] or [
-        each for name in names for each in columns if each.lower() == name.lower()
+        each for name in names for each in columns if simplified(each) == simplified(name)
     ]
     if not found:
         raise ValueError(f"the catalogue has no column {names[0]}; it has {', '.join(columns)}")

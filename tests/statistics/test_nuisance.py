@@ -108,3 +108,16 @@ def test_a_reordered_series_is_matched_by_its_labels():
     first, second = (cl.Likelihood(sne, nuisance={"step": each}, **CHI2) for each in (heavy, shuffled))
     assert first.at(omega_m=0.3) == second.at(omega_m=0.3)
     assert cl.select(sne, shuffled).equals(cl.select(sne, heavy))
+
+
+def test_a_dipole_finds_its_columns_and_takes_only_degrees():
+    renamed = cl.nuisance.dipole(PLAIN.rename(RA="RA_deg", DEC="Dec (deg)"))
+    assert all(renamed[name].equals(each) for name, each in cl.nuisance.dipole(PLAIN).items())
+    for ra in PLAIN.RA / 15, np.radians(PLAIN.RA):
+        with pytest.raises(ValueError, match="as in hours or radians"):
+            cl.nuisance.dipole(PLAIN.assign(RA=ra))
+
+
+def test_one_equals_sign_is_no_comparison():
+    with pytest.raises(ValueError, match="to compare, write survey==b"):
+        cl.Likelihood(PLAIN, nuisance="survey=b")

@@ -88,7 +88,7 @@ def dipole(catalog: xr.Dataset, *, sigma: float | None = None) -> dict[str, Any]
         raise ValueError(f"a dipole needs RA and DEC in degrees, but {where}; convert them, or cut such rows")
     if abs(ra).max() <= 24:
         raise ValueError(
-            f"a dipole needs RA in degrees, but {ra.name} never exceeds 24, as in hours or radians; convert it"
+            f"a dipole needs degrees, but {ra.name} never exceeds 24, as in hours or radians; convert it"
         )
     ra, dec = ra * (np.pi / 180), dec * (np.pi / 180)
     components = {"x": np.cos(dec) * np.cos(ra), "y": np.cos(dec) * np.sin(ra), "z": np.sin(dec)}

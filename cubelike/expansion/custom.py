@@ -16,6 +16,7 @@ from cubelike.expansion.family import Family, Values
 from cubelike.expansion.given import GivenCells
 from cubelike.kernels.cells import Cells
 from cubelike.kernels.distances import MAX_REDSHIFT
+from cubelike.kernels.friedmann import BIG_BANG
 from cubelike.parameters import DENSITIES, Parameter, check_name
 
 Function = Callable[..., ArrayLike]
@@ -25,6 +26,7 @@ DEFINED: dict[str, "Expansion"] = {}
 """The expansions that this process has made, by their fingerprints. A result holds no code, so this is how
 `derive` finds its function."""
 
+_NOT_A_REDSHIFT = re.compile(r"(ln|log)?_?(a|scale_?factor)|N|t")
 _TRIAL_Z = np.array([0, 0.13, 0.57, 1.9])
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi rho sigma tau phi chi psi omega"
 
@@ -116,9 +118,10 @@ class Expansion(Family):
 
     def __call__(self, z: Floats, values: Values) -> Floats:
         """Evaluate the function, on the whole broadcast shape."""
-        arguments = {name: values[name] for name in self.arguments}
+        # It gets copies, since a step such as z += 1 would change them.
+        arguments = {name: np.array(values[name]) for name in self.arguments}
         with np.errstate(all="ignore"):  # a value that is not a number marks an impossible universe
-            result = np.asarray(self.function(z, **arguments))
+            result = np.asarray(self.function(np.array(z), **arguments))
         shape = np.broadcast_shapes(np.shape(z), *map(np.shape, arguments.values()))
         if result.dtype.kind not in "fiub":
             raise ValueError(f"{self.label} returns {result.dtype}; it must return real numbers")
@@ -161,6 +164,17 @@ class Expansion(Family):
         if not np.allclose(together[:, -1], singly, rtol=1e-6, equal_nan=True):
             raise ValueError(self._wrong_shape("values that depend on the shape of its arguments"))
         self.require_one_today(together[0])
+        if self.kind != "w" and np.isnan(together[0]).all() and np.isfinite(together[1:]).all():
+            raise ValueError(
+                f"{self.label} is NaN at z = 0, where it must be 1; give its limit with np.where"
+            )
+        try:
+            self(np.expm1([BIG_BANG]), last)
+        except ValueError as error:  # as from an interpolator
+            raise ValueError(
+                f"{self.label} fails at high redshift ({error}); it must hold back to the big bang, so keep "
+                "it constant beyond its range, as np.interp does"
+            ) from error
         words = [
             self.name,
             self.kind,
@@ -191,8 +205,10 @@ def _declared(function: Function, records: Sequence[Parameter], label: str) -> d
             defaults[argument.name] = None if argument.default is argument.empty else argument.default
     if strays := [name for name in stated if name not in defaults]:
         raise ValueError(f"{label} has no argument {strays[0]}, which parameters lists")
-    if first.name in DENSITIES:
-        raise ValueError(f"the first argument of {label} is {first.name}; it must be the redshift, z")
+    if first.name in DENSITIES or _NOT_A_REDSHIFT.fullmatch(first.name):
+        raise ValueError(
+            f"the first argument of {label} is {first.name}; it must be the redshift, z = 1/a - 1"
+        )
     declared = {}
     for name, default in defaults.items():
         record = (
@@ -205,6 +221,7 @@ def _declared(function: Function, records: Sequence[Parameter], label: str) -> d
 
 
 def _arguments(function: Function, label: str) -> list[inspect.Parameter]:
+    function = function.pyfunc if isinstance(function, np.vectorize) else function
     if not (arguments := list(inspect.signature(function).parameters.values())):
         raise ValueError(f"{label} has no arguments; its first must be the redshift, z")
     return arguments

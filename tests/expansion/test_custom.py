@@ -12,6 +12,7 @@ from astropy.cosmology import Planck18, w0waCDM
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate
+from scipy.interpolate import interp1d
 
 import cubelike as cl
 
@@ -209,3 +210,33 @@ def test_a_lambda_reaches_other_processes_and_its_product_needs_no_function(tmp_
     xr.testing.assert_allclose(cl.summary(saved), cl.summary(cube))
     assert cl.plot.contours(cl.posterior(saved), "omega_m", "slope").get_ylabel() == "$w'$"
     assert b"lambda z" not in (tmp_path / "cube.nc").read_bytes()
+
+
+def _changes_its_arguments(z, w0):
+    z += 1
+    w0 += 1
+    return z ** (3 * w0)
+
+
+@pytest.mark.parametrize(
+    "density", [_changes_its_arguments, np.vectorize(lambda z, w0: (1 + z) ** (3 + 3 * w0))]
+)
+def test_functions_as_they_are_really_written(density):
+    mine, w = cl.Expansion("mine", density=density), [-1.2, -0.8]
+    found = cl.distance_modulus([0.5, 2], cl.grid(expansion=mine, omega_m=0.3, w0=w), expansion=mine)
+    np.testing.assert_allclose(
+        found.values, cl.distance_modulus([0.5, 2], cl.grid(omega_m=0.3, w=w)).values, atol=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [
+        ({"w": lambda a, w0, wa: w0 + wa * (1 - a)}, "is a; it must be the redshift"),
+        ({"density": lambda z, k: np.log1p(k * z) / (k * z)}, "NaN at z = 0"),
+        ({"w": lambda z: interp1d([0, 5], [-1, -0.9])(z)}, "fails at high redshift"),
+    ],
+)
+def test_functions_that_would_mislead_are_refused(function, words):
+    with pytest.raises(ValueError, match=words):
+        cl.Expansion("mine", **function)

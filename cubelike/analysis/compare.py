@@ -24,6 +24,7 @@ from cubelike.reduce.layout import named, provenance
 from cubelike.robustness.null_gains import null_gains
 
 _LONG_NAMES = {
+    "mock_is_limit": "no mock gained as much, so the significance is a lower limit",
     "log_evidence": "log evidence ln Z",
     "log_evidence_error": "bound on the numerical error of ln Z",
     "max_log_likelihood": "highest log-likelihood within the prior",
@@ -248,6 +249,7 @@ def _from_mocks(
         "mock_log_bayes_factor": (("mock", *each), odds),
         "mock_p_value": (each, chance),
         "mock_significance": (each, abs(ndtri(chance / 2))),
+        "mock_is_limit": (each, chance * (1 + mocks) < 1.5),
     }
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -78,12 +79,16 @@ def derive(
         ..., "chain", "draw", missing_dims="ignore"
     )
     each_result = template.dims[: template.ndim - len({"chain", "draw"} & set(template.dims))]
+    # H0 may have been given as an option of the likelihood.
+    stated: dict[str, Any] = {"h0": h0} if isinstance(h0 := draws.attrs.get("h0"), Real) else {}
     for name in wanted:
         with np.errstate(all="ignore"):
-            found = [_quantity(name, universes, part) for universes, part in by_result(draws, expansion)]
+            found = [
+                _quantity(name, universes, stated | part) for universes, part in by_result(draws, expansion)
+            ]
         draws[name] = (
             template.dims,
-            np.reshape([values for values, _ in found], template.shape),
+            np.reshape([_settled(values) for values, _ in found], template.shape),
             QUANTITIES[name].attrs,
         )
         for key in found[0][1]:
@@ -170,6 +175,11 @@ def _quantity(name: str, universes: Universes, values: dict[str, Floats]) -> tup
                 )
             return universes.age(values["h0"]), {}
     return _pivot(universes)
+
+
+def _settled(values: Floats) -> Floats:
+    """Make constant what varies only by the error of a derivative, as w does for a cosmological constant."""
+    return np.full_like(values, values.mean().round(6)) if np.ptp(values) < 1e-7 else values
 
 
 def _pivot(universes: Universes) -> tuple[Floats, dict[str, float]]:

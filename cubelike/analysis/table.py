@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from cubelike.reduce.status import LIMIT_LEVEL, MEANINGS
 from cubelike.reduce.summary import is_summary, summary
 
 FORMATS = ("text", "markdown", "csv", "latex")
+_DATA = ("data_sha256", "probes")
 _COMPARED = {
     "chi2_gain": ("chi2 gain", r"$\Delta\chi^2$"),
     "significance": ("sigma", r"$\sigma$"),
@@ -129,6 +131,12 @@ def table(
         else:
             result = _summarised(result, level)
             odds = (comparisons or {}).get(label)
+            if odds is not None and any(
+                odds.attrs.get(key) != result.attrs.get(key) for key in _DATA if key in result.attrs
+            ):
+                raise ValueError(
+                    f"the result and the comparison for {label!r} are of different data or probes"
+                )
             more = {} if odds is None else _compared(odds, odds.model.values[-1])
             rows += [
                 _Row(label, name, cells | more.get(name, {}), "blinded" in result.attrs)
@@ -213,7 +221,7 @@ def _compared(comparison: xr.Dataset, model: str) -> dict[str, dict[str, Any]]:
         "significance": sigma,
         "log_bayes_factor": own.log_evidence - comparison.log_evidence.isel(model=0),
     }
-    return {
+    cells = {
         statistic: {
             key: f"{value:z.1f}"
             for key, each in numbers.items()
@@ -221,6 +229,10 @@ def _compared(comparison: xr.Dataset, model: str) -> dict[str, dict[str, Any]]:
         }
         for row, statistic in enumerate(np.atleast_1d(own.statistic).tolist())
     }
+    if "mock_is_limit" in own:
+        for row in compress(cells.values(), np.atleast_1d(own.mock_is_limit & own.significance.isnull())):
+            row["significance"] = "> " + row["significance"]
+    return cells
 
 
 def _grid(

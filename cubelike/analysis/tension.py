@@ -1,5 +1,6 @@
 """Whether two data sets agree, within a model."""
 
+import copy
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -66,6 +67,8 @@ def tension(first: Any, second: Any, model: Any = "flat-lcdm", **likelihood_opti
         return likelihood_for(catalog, model, {"probes": probes} | (options if catalog is not None else {}))
 
     apart = [made(one, its_probes), made(other, other_probes)]
+    # Each set holds no ladder twice, and to ask for their tension is to say that the two are independent.
+    its_probes, other_probes = (tuple(map(_as_independent, each)) for each in (its_probes, other_probes))
     of_catalogs = [each.statistics for each in apart if each.rows] or [("chi2",)]
     labels = [label for label in of_catalogs[0] if label in of_catalogs[-1]]
     if one is None or other is None:
@@ -128,6 +131,14 @@ def _parts(data: Any) -> tuple[xr.Dataset | None, tuple[Probe, ...]]:
     )
 
 
+def _as_independent(probe: Probe) -> Probe:
+    """Rename a plain value of H0, which by its name would be taken to repeat a distance ladder."""
+    if probe.name == "h0":
+        probe = copy.copy(probe)
+        probe.name = "independent h0"
+    return probe
+
+
 def _named(likelihood: Likelihood) -> str:
     return " + ".join(
         [likelihood.attrs["catalog"]] * bool(likelihood.rows) + [probe.label for probe in likelihood.probes]
@@ -139,6 +150,12 @@ def _require_independent(one: Likelihood, other: Likelihood) -> None:
     if one.design.columns.anchored and other.design.columns.anchored:
         raise ValueError(
             "both catalogues measure H0, and two such cannot be fitted together; compare their h0 intervals"
+        )
+    attrs = [one.design.sample.attrs, other.design.sample.attrs]
+    if all("credit" in each for each in attrs) and any(each.get("compressed") for each in attrs):
+        raise ValueError(
+            f"{one.design.label} and {other.design.label} are published releases, which share many "
+            "supernovae, and those cannot be cut from a compressed one; a tension needs independent data"
         )
     keys = [
         {

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _NUMBERS = ("log_evidence", "log_evidence_error", "prior_probability", "probability", "max_log_likelihood")
-_GAINS = ("chi2_gain", "significance", "mock_p_value", "mock_significance")
+_GAINS = ("chi2_gain", "significance", "mock_p_value", "mock_significance", "mock_is_limit")
 
 
 def report(comparison: "xr.Dataset", *, as_json: bool) -> None:
@@ -81,13 +81,18 @@ def _model_rows(statistic: str, models: dict[str, dict[str, Any]]) -> list[list[
             f"{model['log_evidence']:.3f} +/- {model['log_evidence_error']:.3f}",
             f"{model['log_bayes_factor']:+z.3f}",
             f"{model.get('chi2_gain', model['best_fit_gain']):+z.2f}",
-            *("-" if math.isnan(model[key]) else f"{model[key]:.2f}" for key in sigmas),
+            *(_sigma(model, key) for key in sigmas),
             f"{model['prior_probability']:.3g}",
             f"{model['probability']:.4g}",
             *(f"{model['probability_by_prior'][kind]:.4g}" for kind in kinds),
         ]
         for name, model in models.items()
     ]
+
+
+def _sigma(model: dict[str, Any], key: str) -> str:
+    relation = "> " if key == "mock_significance" and model["mock_is_limit"] else ""
+    return "-" if math.isnan(model[key]) else f"{relation}{model[key]:.2f}"
 
 
 def _region_rows(statistic: str, regions: dict[str, dict[str, float]]) -> list[list[Any]]:

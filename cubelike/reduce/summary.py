@@ -193,8 +193,8 @@ def _of_draws(draws: Draws, names: Sequence[str], level: float, planes: bool) ->
     rows = {}
     for name in names:
         values = [each for _, (each,) in draws.of([name])]
-        if all(len(each) and np.ptp(each) <= 1e-12 * abs(each).max() for each in values):
-            continue  # such as j0 in ΛCDM
+        if all(not len(each) or np.ptp(each) <= 1e-12 * abs(each).max() for each in values):
+            continue  # such as j0 in ΛCDM, or z_t with no dark energy
         mean, spread = (
             np.reshape([moment(each) if len(each) else np.nan for each in values], draws.shape)
             for moment in (np.mean, np.std)

@@ -150,3 +150,21 @@ def test_a_function_that_changed_since_the_fit_is_refused():
     assert cl.derive(post, "q0", n=50, expansion=before).q0.max() < 0
     with pytest.raises(ValueError, match="made with another function"):
         cl.derive(post, "q0", expansion=after)
+
+
+def test_a_quantity_that_is_constant_or_absent_leaves_a_table_whole():
+    draws = cl.derive(
+        cl.prior(cl.grid(omega_m=(0.2, 0.4, 5), omega_lambda=(-0.3, -0.1, 5))), "z_t", "w_pivot"
+    )
+    assert draws.z_t.isnull().all() and (draws.w_pivot == -1).all()
+    assert cl.table(draws).split()[2:5] == ["omega_m", "omega_lambda", "omega_k"] and "z_t" not in cl.table(
+        draws
+    )
+
+
+def test_the_age_uses_the_option_h0():
+    post = cl.fit(
+        cl.load_catalog("riess1998"), cl.Model("fixed", omega_m=(0.3, 0.3001)), h0=65.2, statistics="chi2"
+    )
+    expected = w0waCDM(65.2, 0.3, 0.7).age(0).value
+    assert cl.derive(post, "age", n=100).age.mean() == pytest.approx(expected, rel=1e-3)

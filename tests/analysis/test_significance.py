@@ -117,3 +117,21 @@ def test_an_astropy_cosmology_is_held_to_its_own_h0(data_folder):
     ladder = cl.load_catalog("pantheon+sh0es")
     free, planck = (cl.goodness_of_fit(ladder, each).chi2[-1] for each in ("flat-lcdm", Planck18))
     assert 5**2 < planck - free < 7**2
+
+
+def test_a_ladder_can_be_set_against_a_value_of_h0(data_folder):
+    ladder = cl.load_catalog("pantheon+sh0es")
+    found = cl.tension(ladder, ["h0=67.4:0.5"], "flat-lcdm", statistics="chi2")
+    assert found.sigma.item() == pytest.approx((73.54 - 67.4) / np.hypot(1.02, 0.5), abs=0.25)  # skewed in H0
+    with pytest.raises(ValueError, match="count them twice"):
+        cl.tension([ladder, "h0=73:1"], ["desi-cmb"], "flat-lcdm")
+    with pytest.raises(ValueError, match="cannot be cut from a compressed one"):
+        cl.tension(ladder, cl.load_catalog("union3"), "flat-lcdm")
+
+
+def test_a_gain_beyond_every_mock_is_tabulated_as_a_limit():
+    odds = cl.compare(SNE, ["eds", "flat-lcdm"], statistics="chi2", mocks=20)
+    assert f" > {stats.norm.isf(1 / 21 / 2):.1f} " in cl.table(odds)
+    assert odds.mock_is_limit.values.tolist() == [[False, True]]
+    with pytest.raises(ValueError, match="different data or probes"):
+        cl.table({"a": cl.fit(SNE, statistics="chi2", probes="sdss-a")}, comparisons={"a": odds})

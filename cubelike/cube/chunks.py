@@ -20,7 +20,7 @@ CellFunction = Callable[[Values], Floats]
 """Takes parameters that broadcast, and gives an array that broadcasts to (output, their shape)."""
 
 MAX_CHUNKS = 2_000_000
-_BATCH = 2**15  # cells whose series still fit the processor's cache
+_BATCH = 2**14  # cells whose series still fit the processor's cache
 _SHORT_AXIS = 16  # left whole, since uneven parts of it would pad a saved cube most
 _CHUNK_VALUES = 2**21
 _SHORTEST, _USUAL, _LONGEST = 3e4, 4e5, 1e7  # microseconds a chunk

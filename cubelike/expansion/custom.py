@@ -90,6 +90,7 @@ class Expansion(Family):
         self.arguments = tuple(own)
         self.parameters = (DENSITIES if self.sums_to_one else {}) | own
         self.cost = 0.3 + 1.5 * len(self.breaks)
+        self._changes_arguments = True  # as z += 1 would, until a trial shows otherwise
         self.fingerprint = self._try_out()
         DEFINED[self.fingerprint] = self
 
@@ -118,10 +119,11 @@ class Expansion(Family):
 
     def __call__(self, z: Floats, values: Values) -> Floats:
         """Evaluate the function, on the whole broadcast shape."""
-        # It gets copies, since a step such as z += 1 would change them.
-        arguments = {name: np.array(values[name]) for name in self.arguments}
+        arguments = {name: values[name] for name in self.arguments}
+        if self._changes_arguments:
+            z, arguments = np.array(z), {name: np.array(each) for name, each in arguments.items()}
         with np.errstate(all="ignore"):  # a value that is not a number marks an impossible universe
-            result = np.asarray(self.function(np.array(z), **arguments))
+            result = np.asarray(self.function(z, **arguments))
         shape = np.broadcast_shapes(np.shape(z), *map(np.shape, arguments.values()))
         if result.dtype.kind not in "fiub":
             raise ValueError(f"{self.label} returns {result.dtype}; it must return real numbers")
@@ -175,6 +177,12 @@ class Expansion(Family):
                 f"{self.label} fails at high redshift ({error}); it must hold back to the big bang, so keep "
                 "it constant beyond its range, as np.interp does"
             ) from error
+        self._changes_arguments = False
+        z, copies = _TRIAL_Z[:, None].copy(), {name: each.copy() for name, each in values.items()}
+        self(z, copies)
+        self._changes_arguments = (z[:, 0] != _TRIAL_Z).any() or any(
+            (copies[name] != values[name]).any() for name in values
+        )
         words = [
             self.name,
             self.kind,

@@ -67,20 +67,23 @@ def to_series(values: Floats, spare: Floats, out: Floats) -> None:
 def integrate(values: Floats, spare: Floats, out: Floats) -> tuple[Lanes, Lanes]:
     """Fill a tile with the integrals up to each node. Return the whole integral, and the series' `tail`."""
     count = _fold(values, spare)
+    for parity in range(2):
+        for i in range(0, count, 4):
+            found = four_rows(_TO_INTEGRALS[parity], i, spare[parity * _HALF :], 0, count)
+            for step, integral in enumerate(found):
+                set_row(out, _HALF + i + step if parity else _HALF - 1 - i - step, integral)
     half = even = spread(0.0)
-    for k in range(_HALF):
+    for k in range(count):
         half = fma(row(spare, k), _TO_HALF_OF_ALL[k], half)
         even = fma(row(spare, k), _TO_COEFFICIENTS[0, -1, k], even)
+    for k in range(count):
+        of_even, middle = row(out, _HALF - 1 - k), half + row(out, _HALF + k)
+        set_row(out, _HALF - 1 - k, middle - of_even)
+        set_row(out, _HALF + k, middle + of_even)
     last = before = spread(0.0)
-    for k in range(_HALF):
+    for k in range(count):
         last = fma(row(spare, _HALF + k), _TO_COEFFICIENTS[1, -1, k], last)
         before = fma(row(spare, _HALF + k), _TO_COEFFICIENTS[1, -2, k], before)
-    for i in range(0, count, 4):
-        for step, of_odd in enumerate(four_rows(_TO_INTEGRALS[1], i, spare[_HALF:], 0, count)):
-            set_row(out, _HALF + i + step, half + of_odd)
-        for step, of_even in enumerate(four_rows(_TO_INTEGRALS[0], i, spare, 0, count)):
-            set_row(out, _HALF - 1 - i - step, row(out, _HALF + i + step) - of_even)
-            set_row(out, _HALF + i + step, row(out, _HALF + i + step) + of_even)
     return 2.0 * half, abs(before) + abs(even) + abs(last)
 
 

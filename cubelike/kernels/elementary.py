@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from cubelike.arrays import Floats
 from cubelike.kernels.jit import MANY_REGISTERS, inline, routine
@@ -17,16 +18,17 @@ from cubelike.kernels.lanes import (
     shift_left,
     shift_right,
     spread,
-    where,
 )
 
 LN2 = math.log(2)
 LANE_NUMBERS = np.arange(float(WIDTH))
 
 _EXP_SERIES = np.array([1 / math.factorial(n) for n in range(13)])  # to 2e-16 within ln(2)/2
-_ATANH_SERIES = np.array([2 / (2 * n + 1) for n in range(10)])
+# 2 atanh(r)/r as a series in r², for r up to 0.172. Cut as a Chebyshev series, eight terms reach 1e-17.
+_ATANH_REST = Polynomial(2 / np.arange(3, 29, 2)).convert([0, (3 - 2 * math.sqrt(2)) ** 2], Chebyshev)
+_ATANH_SERIES = np.r_[2, _ATANH_REST.truncate(7).convert([-1, 1], Polynomial).coef]
 _ROUNDER = 1.5 * 2**52 + 1023  # adding it leaves an integer, with the exponent's bias, in the low bits
-_MANTISSA = 2**52 - 1
+_MANTISSA, _EXPONENT = 2**52 - 1, 2047 << 52
 _ONE_BITS, _TWO_TO_52_BITS = 1023 << 52, (1023 + 52) << 52
 
 
@@ -62,10 +64,9 @@ def mantissa(x: Lanes) -> Lanes:
 @inline
 def log(x: Lanes) -> Lanes:
     """ln x for x > 0. NaN and infinity give NaN."""
-    pivot = where(mantissa(x) > math.sqrt(2.0), 2.0, 1.0)
-    ratio = (mantissa(x) - pivot) / (mantissa(x) + pivot)
-    whole = fma(binary_exponent(x) + (pivot - 1.0), LN2, x - x)
-    return fma(ratio, polynomial(_ATANH_SERIES, ratio * ratio), whole)
+    nearest = max(keep_bits(x * math.sqrt(2.0), _EXPONENT), 2.0**-1022)  # power of two
+    ratio = (x - nearest) / (x + nearest)
+    return fma(ratio, polynomial(_ATANH_SERIES, ratio * ratio), binary_exponent(nearest) * LN2)
 
 
 @inline

@@ -47,7 +47,8 @@ class Chi2(Statistic):
         elif errors is design.rows.errors:
             self.sums = CorrelatedSums(design.shared(_stated_basis), observed)
         else:
-            self.sums = CorrelatedSums(Basis(design.redshifts, errors, columns.values), observed)
+            basis = Basis(design.redshifts, errors, columns.values)
+            self.sums = CorrelatedSums(basis, observed, is_short_lived=design.is_one_of_many)
         self.count, self.projected, self.shares_h0 = len(mu), columns.projected, columns.shares_h0
         precision = columns.precision * (self.unit_variance() if columns.precision.any() else 1)
         self.projection = Projection(

@@ -69,13 +69,14 @@ class Design:
         self.sample, self.order, self.label = rows.sample, rows.order, rows.label
         self.free_offset = columns.free_offset
         self.reference_h0: float = options.h0 or REFERENCE_H0
+        self.is_one_of_many = False  # as a mock is
         self._shared: dict[Callable[..., Any], Any] = {}
         self.of_magnitudes: dict[Any, Any] = {}
         """Work that statistics share, and that holds only for the magnitudes now in use."""
 
     def for_other_magnitudes(self) -> "Design":
         other = copy.copy(self)
-        other.of_magnitudes = {}
+        other.of_magnitudes, other.is_one_of_many = {}, True
         return other
 
     def shared(self, compute: Callable[["Design"], Shared]) -> Shared:

@@ -25,6 +25,7 @@ from cubelike.statistics.errors import Errors, SplitErrors
 # With a covariance, rough cells are quick if their pieces are panels this deep or lie among this many
 # farthest supernovae. The very few others are whitened one by one.
 _CORRELATED_DEPTH, _TAIL = 3, 256
+_QUICKER_THAN_TABLES = 500  # rough cells whitened one by one, for errors that only one mock has
 
 
 class IndependentSums:
@@ -112,7 +113,8 @@ class Basis:
 
 
 class CorrelatedSums:
-    def __init__(self, basis: Basis, observed: Floats) -> None:
+    def __init__(self, basis: Basis, observed: Floats, *, is_short_lived: bool = False) -> None:
+        self.is_short_lived = is_short_lived
         self.basis, self.observed, self.count = basis, observed, basis.redshifts.count
         self.white = np.hstack([basis.errors.whiten(observed[:, None]), basis.white[:, ORDER:]])
         with_observed = self.white[:, 0] @ basis.white
@@ -130,21 +132,25 @@ class CorrelatedSums:
 
     def rough(self, curves: Curves) -> Floats:
         """A, then each B, of the rough cells."""
-        sums, (*_, products) = np.empty((self.white.shape[1], len(curves.rough))), self._tables
-        work = (
-            np.empty(self.count + 2 * WIDTH),
-            np.zeros(products.shape[1]),
-            np.empty((self.count, 2), np.int64),
-        )
-        quadratic.correlated_sums(curves.pieces, *self._tables, *work, sums)
-        sums[0] += self.constant
-        sums[1:] = self.columns[:, ORDER:] - sums[1:]
+        sums = np.full((self.white.shape[1], len(curves.rough)), np.nan)
+        if not self.is_short_lived or len(curves.rough) > _QUICKER_THAN_TABLES:
+            self._from_tables(curves, sums)
         for cells, values in curves.rough_blocks(np.flatnonzero(np.isnan(sums[0]))):
             residuals = np.repeat(self.observed[:, None], len(cells), axis=1)
             residuals[: self.count] -= values[:, : self.count].T
             white, at = self._errors.whiten(residuals), np.searchsorted(curves.rough, cells)
             sums[0, at], sums[1:, at] = (white**2).sum(0), np.einsum("ij,ic->jc", self.white[:, 1:], white)
         return sums
+
+    def _from_tables(self, curves: Curves, sums: Floats) -> None:
+        work = (
+            np.empty(self.count + 2 * WIDTH),
+            np.zeros(self._tables[-1].shape[1]),
+            np.empty((self.count, 2), np.int64),
+        )
+        quadratic.correlated_sums(curves.pieces, *self._tables, *work, sums)
+        sums[0] += self.constant
+        sums[1:] = self.columns[:, ORDER:] - sums[1:]
 
     @cached_property
     def _tables(self) -> tuple[Integers, int, Floats, Floats]:

@@ -182,12 +182,16 @@ class Likelihood:
         )
         return other
 
-    def with_mu(self, mu: ArrayLike) -> "Likelihood":
-        """The same likelihood for other magnitudes, such as a mock's. Work on the covariance is reused."""
+    def with_mu(self, mu: ArrayLike, *, is_one_of_many: bool = False) -> "Likelihood":
+        """The same likelihood for other magnitudes, such as a mock's. Work on the covariance is reused.
+
+        If it `is_one_of_many`, each used at a few thousand points, it spares tables that would not repay.
+        """
         if self.design is None or np.shape(mu) != self.design.sample.mu.shape or not np.isfinite(mu).all():
             raise ValueError("mu must hold one finite value for each row of the catalogue")
         other = self._copy()
-        other.mu, other.design = np.array(mu, float), self.design.for_other_magnitudes()
+        other.mu = np.array(mu, float)
+        other.design = self.design.for_other_magnitudes(is_one_of_many=is_one_of_many)
         other.evaluator = replace(self.evaluator, statistics=other._make_statistics())
         return other
 

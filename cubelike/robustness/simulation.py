@@ -42,7 +42,7 @@ class Simulation:
         errors = self.noise.draw(generator)
         if self.noise.growth:
             return likelihood.with_sample(self.noise.restated(likelihood.rows.sample, self.mu, errors))
-        return likelihood.with_mu(self.mu + errors)
+        return likelihood.with_mu(self.mu + errors, is_one_of_many=True)
 
     def shared_points(self, models: Sequence[Model], seed: int) -> list[Points]:
         """For each model, points that cover the posteriors of most mocks."""

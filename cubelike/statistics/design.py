@@ -74,9 +74,9 @@ class Design:
         self.of_magnitudes: dict[Any, Any] = {}
         """Work that statistics share, and that holds only for the magnitudes now in use."""
 
-    def for_other_magnitudes(self) -> "Design":
+    def for_other_magnitudes(self, *, is_one_of_many: bool) -> "Design":
         other = copy.copy(self)
-        other.of_magnitudes, other.is_one_of_many = {}, True
+        other.of_magnitudes, other.is_one_of_many = {}, is_one_of_many
         return other
 
     def shared(self, compute: Callable[["Design"], Shared]) -> Shared:

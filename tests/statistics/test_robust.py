@@ -142,4 +142,5 @@ def test_a_few_calibrators_are_not_a_large_sample(count, expected):
 def test_a_mocks_rough_cells_are_those_of_the_same_magnitudes_fitted_afresh(data_folder):
     sne = cl.load_catalog("pantheon+")
     likelihood, cells = cl.Likelihood(sne), {"omega_m": 0.3, "omega_lambda": np.linspace(1.6, 1.712, 40)}
-    np.testing.assert_allclose(likelihood.with_mu(sne.mu).at(**cells), likelihood.at(**cells), rtol=1e-9)
+    mock = likelihood.with_mu(sne.mu, is_one_of_many=True)
+    np.testing.assert_allclose(mock.at(**cells), likelihood.at(**cells), rtol=1e-9)

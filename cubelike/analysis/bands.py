@@ -80,6 +80,9 @@ def bands(
     >>> bands(post, "q", z=[0, 1], levels=0.683).q.squeeze().sel(bound="median").values.round(2).tolist()
     [-0.51, 0.19]
     """
+    names = [quantities] if isinstance(quantities, str) else list(quantities or BANDS)
+    if unknown := [name for name in names if name not in BANDS]:
+        raise ValueError(f"there is no band {unknown[0]!r}; choose among {', '.join(BANDS)}")
     draws = as_draws(post, _DRAWS, seed)
     at = (
         _usual_redshifts(expansion_of(draws.attrs, expansion).breaks)
@@ -88,9 +91,6 @@ def bands(
     )
     if at.ndim != 1 or not 0 < len(at) <= _MOST_REDSHIFTS or not ((at >= 0) & (at <= 1e4)).all():
         raise ValueError(f"z must be from 1 to {_MOST_REDSHIFTS:,} redshifts, each from 0 to 10,000")
-    names = [quantities] if isinstance(quantities, str) else list(quantities or BANDS)
-    if unknown := [name for name in names if name not in BANDS]:
-        raise ValueError(f"there is no band {unknown[0]!r}; choose among {', '.join(BANDS)}")
     wanted = as_levels(levels)
     base = Universe.of(reference or {"omega_m": 0.3})
     if quantities is None and "omega_m" not in draws.variables:

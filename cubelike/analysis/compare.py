@@ -249,7 +249,7 @@ def _from_mocks(
         "mock_log_bayes_factor": (("mock", *each), odds),
         "mock_p_value": (each, chance),
         "mock_significance": (each, abs(ndtri(chance / 2))),
-        "mock_is_limit": (each, chance * (1 + mocks) < 1.5),
+        "mock_is_limit": (each, chance == 1 / (1 + mocks)),
     }
 
 

@@ -177,12 +177,7 @@ class Expansion(Family):
                 f"{self.label} fails at high redshift ({error}); it must hold back to the big bang, so keep "
                 "it constant beyond its range, as np.interp does"
             ) from error
-        self._changes_arguments = False
-        z, copies = _TRIAL_Z[:, None].copy(), {name: each.copy() for name, each in values.items()}
-        self(z, copies)
-        self._changes_arguments = (z[:, 0] != _TRIAL_Z).any() or any(
-            (copies[name] != values[name]).any() for name in values
-        )
+        self._changes_arguments = _changes_arguments(self.function, values)
         words = [
             self.name,
             self.kind,
@@ -190,6 +185,13 @@ class Expansion(Family):
             *(f"{x:.8g}" for x in (*self.breaks, *together.ravel())),
         ]
         return hashlib.sha256(" ".join(words).encode()).hexdigest()[:16]
+
+
+def _changes_arguments(function: Function, values: Values) -> bool:
+    z, copies = _TRIAL_Z[:, None].copy(), {name: each.copy() for name, each in values.items()}
+    with np.errstate(all="ignore"):
+        function(z, **copies)
+    return (z[:, 0] != _TRIAL_Z).any() or any((copies[name] != values[name]).any() for name in values)
 
 
 def _restored(state: bytes) -> Expansion:

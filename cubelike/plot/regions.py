@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
-from cubelike.plot.results import Shown, require_known, shown
+from cubelike.plot.results import Shown, shown
 from cubelike.plot.style import add_legend, label_axes, legend_entries, looks_of, own_axes, percent
 from cubelike.reduce.contours import regions as find_regions
 from cubelike.scheduling import locally_if_unreachable
@@ -61,7 +61,7 @@ def contours(
     ['χ²', 'binned median']
     """
     results = shown(post, label)
-    require_known(mark, results)
+    require_markable(mark, results)
     series = [result.densities(y, x) for result in results]
     found = [(name, plane, find_regions(plane, levels)) for each in series for name, plane in each]
     ax = own_axes(ax)
@@ -83,6 +83,18 @@ def contours(
 
 def varying_in(results: Sequence[Shown]) -> list[str]:
     return list(dict.fromkeys(name for result in results for name in result.names))
+
+
+def require_markable(
+    mark: Mapping[str, float] | None, results: Sequence[Shown], drawn: Sequence[str] = ()
+) -> None:
+    """Refuse to mark a parameter that nothing has, such as w0 where the axis is w with the label w₀."""
+    for name in mark or ():
+        known = dict.fromkeys([*drawn, *varying_in(results)])
+        if name not in known and not any(name in each.result.coords for each in results):
+            raise ValueError(
+                f"mark names {name!r}, which no result has; those that vary are {', '.join(known)}"
+            )
 
 
 def draw_mark(ax: Axes, mark: Mapping[str, float] | None, x: str, y: str | None = None) -> None:

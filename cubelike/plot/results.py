@@ -1,6 +1,5 @@
 """The results that a figure shows, whatever their kind."""
 
-from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -60,18 +59,6 @@ class Shown:
     @cached_property
     def _draws(self) -> Draws:
         return Draws(as_draws(as_posterior(self.result)))
-
-
-def require_known(
-    mark: Mapping[str, float] | None, results: list[Shown], drawn: Collection[str] = ()
-) -> None:
-    """Refuse to mark a parameter that nothing has, such as w0 where the axis is w with the label w₀."""
-    known = dict.fromkeys([*drawn, *(name for each in results for name in each.names)])
-    for name in mark or ():
-        if name not in known and not any(name in each.result.coords for each in results):
-            raise ValueError(
-                f"mark names {name!r}, which no result has; those that vary are {', '.join(known)}"
-            )
 
 
 def shown(results: Any, label: str | None = None) -> list[Shown]:

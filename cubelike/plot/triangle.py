@@ -13,8 +13,16 @@ from matplotlib.text import Annotation
 from matplotlib.ticker import MaxNLocator
 
 from cubelike.analysis.quoting import Quoted, flag
-from cubelike.plot.regions import SHADE, draw_mark, draw_regions, key_patch, level_words, varying_in
-from cubelike.plot.results import Shown, require_known, shown
+from cubelike.plot.regions import (
+    SHADE,
+    draw_mark,
+    draw_regions,
+    key_patch,
+    level_words,
+    require_markable,
+    varying_in,
+)
+from cubelike.plot.results import Shown, shown
 from cubelike.plot.style import add_legend, label_axes, legend_entries, looks_of, new_figure, own_axes
 from cubelike.reduce.contours import regions
 from cubelike.reduce.curve import equal_tails, quantiles
@@ -69,7 +77,7 @@ def corner(
     """
     results, earlier = shown(result, label), _names_in(fig)
     names = _chosen(results, parameters, earlier)
-    require_known(mark, results, names)
+    require_markable(mark, results, names)
     labels = [
         [name for name, _ in each.labelled(each.summary.status.transpose(..., "parameter"), 1)]
         for each in results

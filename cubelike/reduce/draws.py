@@ -66,6 +66,10 @@ class Draws:
             values = self.values[index][rows]
             yield index, values[:, np.isfinite(values).all(0)]
 
+    def worth(self, count: int) -> float:
+        """How many independent draws this many of them are worth."""
+        return min(count, self.source.attrs.get("effective_draws", np.inf))
+
     @cached_property
     def shifts(self) -> Floats:
         """How far the prior's bounds and cuts move each parameter; see `cuts`."""
@@ -89,8 +93,7 @@ class Draws:
         density = np.full((*self.shape, *map(len, nodes)), np.nan)
         for index, values in parts:
             if values.shape[1] >= FEWEST_DRAWS:
-                worth = min(values.shape[1], self.source.attrs.get("effective_draws", np.inf))
-                density[index] = _smoothed(values, nodes, worth)
+                density[index] = _smoothed(values, nodes, self.worth(values.shape[1]))
         axes: Any = {
             name: (name, axis, parameter_attrs(self.source, name))
             for name, axis in zip(names, nodes, strict=True)

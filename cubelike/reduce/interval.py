@@ -126,9 +126,8 @@ def interval_of_draws(draws: Draws, density: xr.DataArray, level: float, method:
         moved = draws.shifts[index][row] > status.tolerated_shift(level)
         # A quantity such as the redshift where acceleration begins does not exist in every universe.
         partial = len(values) < 0.98 * draws.values.shape[-1]
-        beyond = min(len(values), draws.source.attrs.get("effective_draws", np.inf)) * (1 - level) / 2
         faults = {"disjoint": disjoint, "prior_dependent": moved, "undetermined": partial}
-        faults["unresolved"] = beyond < _FEWEST_BEYOND
+        faults["unresolved"] = draws.worth(len(values)) * (1 - level) / 2 < _FEWEST_BEYOND
         results.append(
             (np.r_[bounds[0], exact[1], bounds[2], exact[3:]] if method == "hpd" else exact, cut, faults)
         )
